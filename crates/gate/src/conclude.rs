@@ -1,9 +1,14 @@
 //! Concludes the verdict on a submission with the facts that only its ledger knows.
 
 use counterfoil_model::id::{CommitId, Id};
+use counterfoil_model::log::OrLog;
 use counterfoil_model::verdict::{CheckStatus, Evaluation, Finding, FindingCode};
 
-use crate::{Gate, Result, Work, findings};
+use crate::findings::{self, for_check};
+use crate::{Gate, Result, Work};
+
+const SAVE_RECEIPT: &str =
+    "call the service through its notary, save the whole reply in that file, and submit again";
 
 pub struct LedgerFacts<'a> {
     pub order: &'a Id,
@@ -24,7 +29,7 @@ pub struct LedgerFacts<'a> {
 pub enum Position {
     /// On a branch of its own. `tip` is the target's, and is needed only for work that is out of scope.
     Branch { tip: Option<CommitId> },
-    /// On the target, and taken to be everything since the claim. `is_unclaimed` says that the commit is within
+    /// On the target, and taken to be everything since the claim. `is_unclaimed` means that the commit is within
     /// the order's scope, was made after the order, and belongs to no other order.
     SinceClaim { is_unclaimed: bool },
     /// On the target, in a range that the worker named.
@@ -37,18 +42,29 @@ impl Gate<'_> {
         let (order, target) = (facts.order, &facts.target);
         if let Some(((from, foreign), base)) = facts.trusted_ancestor.as_ref().zip(work.base) {
             let mut paths = self.tampered(&Work { base: Some(from), commit: base, foreign, ..*work })?;
-            paths
-                .retain(|path| self.repo.object(work.commit, path).ok() != self.repo.object(from, path).ok());
-            verdict.findings.extend(findings::tampered_on_target(order, target, paths));
+            let object = |commit, path: &str| self.repo.object(commit, path).or_log("look up a path");
+            paths.retain(|path| object(work.commit, path) != object(from, path));
+            let message = format!(
+                "files that the checks depend on were changed on {target} since the claim, by no order: {}",
+                findings::listed(&paths)
+            );
+            let hint = format!(
+                "revert it on {target}; if the change is intended, the order's author accepts it: foil amend {order} FILE"
+            );
+            let finding = Finding::new(FindingCode::CheckTampered, message, hint).with_paths(paths);
+            verdict.findings.extend((!finding.paths.is_empty()).then_some(finding));
         }
         for (index, receipt) in facts.receipts {
             let result = &mut verdict.checks[index];
-            match (receipt, &mut result.commit) {
-                (Ok(nonce), _) => verdict.proofs.push(nonce),
-                (Err(cause), run) => {
-                    verdict.findings.push(findings::bad_receipt(&result.check, &cause));
-                    run.iter_mut()
-                        .for_each(|run| (run.result, run.output) = (CheckStatus::Red, cause.clone()));
+            match receipt {
+                Ok(nonce) => verdict.proofs.push(nonce),
+                Err(cause) => {
+                    let message = format!("{} failed: {cause}", result.check);
+                    let finding = for_check(&result.check, FindingCode::CheckFailed, message, SAVE_RECEIPT);
+                    verdict.findings.push(finding);
+                    if let Some(run) = &mut result.commit {
+                        (run.result, run.output) = (CheckStatus::Red, cause);
+                    }
                 }
             }
         }
@@ -56,13 +72,14 @@ impl Gate<'_> {
         let found = &mut verdict.findings;
         match facts.position {
             Position::SinceClaim { is_unclaimed } => {
-                suggest_a_range(work, found, is_unclaimed && facts.found_at_submission.is_none());
+                suggest_range(work, found, is_unclaimed && facts.found_at_submission.is_none());
             }
-            Position::Branch { tip: Some(tip) } => self.suggest_a_merge(work, found, target, &tip)?,
+            Position::Branch { tip: Some(tip) } => self.suggest_merge(work, found, target, &tip)?,
             Position::Branch { tip: None } | Position::Range => {}
         }
-        let early = facts.found_at_submission.filter(|early| found.iter().all(|it| it.code != early.code));
-        found.splice(..0, early);
+        let earlier =
+            facts.found_at_submission.filter(|earlier| found.iter().all(|it| it.code != earlier.code));
+        found.splice(..0, earlier);
         for finding in found.iter_mut().chain(&mut verdict.notes) {
             // The added space lets a final `ID` match too.
             finding.hint = format!("{} ", finding.hint).replace(" ID ", &format!(" {order} "));
@@ -72,13 +89,7 @@ impl Gate<'_> {
     }
 
     /// A branch that is reused after a squash merge still has the old work, and restoring that would undo it.
-    fn suggest_a_merge(
-        &self,
-        work: &Work,
-        found: &mut [Finding],
-        target: &str,
-        tip: &CommitId,
-    ) -> Result<()> {
+    fn suggest_merge(&self, work: &Work, found: &mut [Finding], target: &str, tip: &CommitId) -> Result<()> {
         let Some(finding) = found.iter_mut().find(|it| it.code == FindingCode::OutOfScope) else {
             return Ok(());
         };
@@ -93,12 +104,12 @@ impl Gate<'_> {
 }
 
 /// On a shared target, the commits since the claim may be more or fewer than the worker's own.
-fn suggest_a_range(work: &Work, found: &mut [Finding], is_unclaimed: bool) {
+fn suggest_range(work: &Work, found: &mut [Finding], is_unclaimed: bool) {
     let may_be_done = is_unclaimed && found.len() == 1;
     for finding in found {
         finding.hint += match finding.code {
             FindingCode::OutOfScope if work.spec.is_research() => {
-                "; if those commits are not yours, say that none is: foil submit ID --report FILE --range HEAD..HEAD"
+                "; if those commits are not yours, submit an empty range: foil submit ID --report FILE --range HEAD..HEAD"
             }
             FindingCode::OutOfScope => {
                 "; if those commits are not yours, name yours: foil submit ID --range A..B"

@@ -1,4 +1,4 @@
-//! File operations for folders that a job may have tampered with, or that hold a job's output.
+//! File operations for folders that a job may have tampered with, or that contain a job's output.
 //!
 //! They run outside the sandbox, so they follow no link.
 
@@ -6,14 +6,16 @@ use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use counterfoil_model::id::sha256;
 use counterfoil_model::log::OrLog;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Result;
 use crate::error::At;
+use crate::{Progress, Result};
 
 const MAX_LOG_BYTES: u64 = 256 << 20;
 const MAX_LOGS: usize = 2000;
@@ -37,6 +39,28 @@ impl Drop for Lock {
     /// A process that another thread is just starting shares the descriptor, so closing is not enough.
     fn drop(&mut self) {
         self.0.unlock().or_log("release a lock");
+    }
+}
+
+/// Repeats `attempt` until it gets a lock. Meanwhile it shows `what`, and the `status` for the time waited.
+pub(crate) fn wait_for<T>(
+    what: &str,
+    progress: &dyn Fn(Progress),
+    status: impl Fn(Duration) -> String,
+    attempt: impl Fn() -> Result<Option<T>>,
+) -> Result<T> {
+    if let Some(locked) = attempt()? {
+        return Ok(locked);
+    }
+    progress(Progress::Started { what });
+    let started = Instant::now();
+    loop {
+        sleep(Duration::from_millis(250));
+        if let Some(locked) = attempt().transpose() {
+            progress(Progress::Finished);
+            return locked;
+        }
+        progress(Progress::Output(status(started.elapsed()).as_bytes()));
     }
 }
 
@@ -137,7 +161,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_oldest_files_go_first() {
+    fn the_oldest_files_are_pruned_first() {
         let folder = tempfile::tempdir().unwrap();
         for second in 0..4 {
             let name = second.to_string();
@@ -161,7 +185,7 @@ mod tests {
     }
 
     #[test]
-    fn a_folder_behind_a_link_is_not_the_slots_own() {
+    fn a_folder_behind_a_link_is_not_a_real_folder() {
         let top = tempfile::tempdir().unwrap();
         let top = top.path().canonicalize().unwrap();
         fs::create_dir_all(top.join("real/inner")).unwrap();
@@ -182,7 +206,7 @@ mod tests {
     }
 
     #[test]
-    fn what_cannot_be_looked_at_does_not_pass_for_removed() {
+    fn removing_a_path_that_cannot_be_inspected_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         assert!(remove(&folder.path().join("gone")).is_ok());
         assert!(remove(&folder.path().join("a".repeat(300))).is_err());

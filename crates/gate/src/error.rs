@@ -23,30 +23,18 @@ pub enum Error {
         output: String,
         advice: Option<String>,
     },
-    #[error("{what} cannot be read from this repository: {cause}")]
-    Missing {
-        what: String,
-        #[source]
-        cause: counterfoil_git::Error,
-    },
-    #[error("the pattern list of {owner} cannot be read: {cause}")]
-    Pattern {
-        owner: &'static str,
-        #[source]
-        cause: BadPattern,
-    },
+    #[error("{what} cannot be read from this repository: {source}")]
+    Missing { what: String, source: counterfoil_git::Error },
+    #[error("the pattern list of {owner} cannot be read: {source}")]
+    Pattern { owner: &'static str, source: BadPattern },
     #[error("the gate's slots ({}) are inside the checkout", slots.display())]
     SlotsInside { slots: PathBuf },
     #[error("this version of foil does not know the check {name}:")]
     UnknownCheck { name: String },
     #[error("the order has sealed tests, and the gate was not given them")]
     NoSealedTests,
-    #[error("cannot use {}: {cause}", path.display())]
-    Disk {
-        path: PathBuf,
-        #[source]
-        cause: io::Error,
-    },
+    #[error("cannot use {}: {source}", path.display())]
+    Disk { path: PathBuf, source: io::Error },
     #[error("cannot prepare the environment of checks: {0}")]
     Environment(#[source] io::Error),
     #[error(transparent)]
@@ -57,7 +45,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn missing_commit(commit: &str) -> impl FnOnce(counterfoil_git::Error) -> Self {
-        move |cause| Self::Missing { what: format!("commit {commit}"), cause }
+        move |source| Self::Missing { what: format!("commit {commit}"), source }
     }
 }
 
@@ -80,8 +68,8 @@ impl Diagnostic for Error {
             | Self::Services { advice: Some(advice), .. }
             | Self::FailsOnBase { advice: Some(advice), .. } => advice,
             Self::FailsOnBase { .. } => {
-                "the tests must run in a fresh clone; name their command with --test, and what installs their needs \
-                 with --setup"
+                "the tests must run in a fresh clone; name their command with --test, and the one that installs \
+                 their dependencies with --setup"
             }
             Self::Setup { .. } => {
                 "the command must work in a fresh clone; the operator can correct it: foil policy set setup CMD"
@@ -111,6 +99,6 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Disk { path: path.to_owned(), cause })
+        self.map_err(|source| Error::Disk { path: path.to_owned(), source })
     }
 }

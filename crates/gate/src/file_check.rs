@@ -32,18 +32,17 @@ pub(crate) fn run(check: &Check, files: &FileList, report: Option<&[u8]>) -> Res
     } else {
         in_tree(check, path, files)?
     };
-    Ok(Some(CheckRun {
-        duration_ms: started.elapsed().as_millis() as u64,
-        output,
-        ..crate::empty_run(result)
-    }))
+    let duration_ms = started.elapsed().as_millis() as u64;
+    Ok(Some(CheckRun { duration_ms, output, ..crate::empty_run(result) }))
 }
 
 /// A proof counts only if it was made after the claim, so one that the base contains never does.
 pub(crate) fn on_base(check: &Check, files: &FileList) -> Result<Option<CheckRun>> {
-    let is_old = |run: &CheckRun| matches!(check, Check::Receipt { .. }) && run.result == CheckStatus::Green;
-    Ok(run(check, files, None)?
-        .map(|it| if is_old(&it) { CheckRun { result: CheckStatus::Red, ..it } } else { it }))
+    let mut found = run(check, files, None)?;
+    let is_old_proof =
+        |run: &&mut CheckRun| matches!(check, Check::Receipt { .. }) && run.result == CheckStatus::Green;
+    found.iter_mut().filter(is_old_proof).for_each(|run| run.result = CheckStatus::Red);
+    Ok(found)
 }
 
 pub(crate) fn path_of(check: &Check) -> Option<&str> {
@@ -124,7 +123,7 @@ fn in_tree(check: &Check, path: &str, files: &FileList) -> Result<Answer> {
     })
 }
 
-/// The entries that a file name, folder or glob matches, or the reason that the commit cannot say.
+/// The entries that a file name, folder or glob matches, or why the commit cannot answer that.
 fn matching(path: &str, files: &FileList) -> Result<Result<Vec<String>, &'static str>> {
     let path = match scope::normalize(path) {
         Ok(normal) => normal,

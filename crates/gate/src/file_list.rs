@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use counterfoil_git::{Change, Entry, Error as GitError, Git};
 use counterfoil_model::id::CommitId;
+use counterfoil_model::log::OrLog;
 use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::Tree;
 
@@ -23,6 +24,7 @@ const MAX_TEST_FILE_BYTES: usize = 1 << 20;
 /// A path, with its content.
 pub(crate) type File = (String, Vec<u8>);
 
+#[derive(Clone)]
 pub(crate) struct FileList {
     pub(crate) git: Git,
     /// Paths are bytes, because a slot must distinguish names that are not UTF-8.
@@ -30,14 +32,7 @@ pub(crate) struct FileList {
     /// The commit, if these are exactly its files and its trees are sorted as git sorts them.
     commit: Option<CommitId>,
     /// [`Tree::read`] cannot fail, so its first error is kept here for [`FileList::read_with`].
-    read_error: RefCell<Option<Error>>,
-}
-
-impl Clone for FileList {
-    fn clone(&self) -> Self {
-        let (git, entries, commit) = (self.git.clone(), self.entries.clone(), self.commit.clone());
-        Self { git, entries, commit, read_error: RefCell::new(None) }
-    }
+    read_error: Rc<RefCell<Option<Error>>>,
 }
 
 impl FileList {
@@ -53,13 +48,17 @@ impl FileList {
             commit.map_or(Ok(Vec::new()), |commit| read(commit).map_err(Error::missing_commit(commit)))?;
         let commit = commit.filter(|_| entries.is_sorted_by(|a, b| a.0 < b.0)).cloned();
         let entries = Rc::new(entries.into_iter().collect());
-        Ok(Self { git: git.clone(), entries, commit, read_error: RefCell::new(None) })
+        Ok(Self { git: git.clone(), entries, commit, read_error: Rc::default() })
     }
 
     /// Like [`Self::of`], but much faster for a commit that differs little from this one.
     pub(crate) fn derive(&self, git: &Git, commit: Option<&CommitId>) -> Result<Self> {
         let changes = self.commit.as_ref().zip(commit).and_then(|(known, commit)| {
-            if known == commit { Some(Vec::new()) } else { git.changes(Some(known), commit).ok() }
+            if known == commit {
+                Some(Vec::new())
+            } else {
+                git.changes(Some(known), commit).or_log("compare commits")
+            }
         });
         // A name that is not UTF-8, or a tree with a duplicate name, makes the changes ambiguous.
         let mut seen = HashSet::new();
@@ -71,7 +70,7 @@ impl FileList {
         let Some(changes) = changes.filter(|changes| changes.iter().all(&mut fits)) else {
             return Self::of(git, commit);
         };
-        let mut derived = Self { git: git.clone(), ..self.clone() };
+        let mut derived = Self { git: git.clone(), read_error: Rc::default(), ..self.clone() };
         derived.apply(&changes);
         Ok(Self { commit: commit.cloned(), ..derived })
     }
@@ -144,14 +143,10 @@ impl FileList {
     }
 
     /// The first files that are wanted, with their content. Those over `max_bytes` are left out.
-    pub(crate) fn read_matching(
-        &self,
-        is_wanted: impl Fn(&str) -> bool,
-        max_bytes: usize,
-    ) -> Result<Vec<File>> {
+    pub(crate) fn read_matching(&self, wanted: impl Fn(&str) -> bool, max_bytes: usize) -> Result<Vec<File>> {
         let files = self.iter().filter_map(|(path, entry)| Some((str::from_utf8(path).ok()?, entry)));
-        let wanted = files.filter(|(path, entry)| entry.mode != SUBMODULE && is_wanted(path));
-        self.contents(wanted.take(MAX_FILES).collect(), max_bytes)
+        let files = files.filter(|(path, entry)| entry.mode != SUBMODULE && wanted(path));
+        self.contents(files.take(MAX_FILES).collect(), max_bytes)
     }
 
     /// The text files of `commit`, which this lists, that contain one of the terms. None if there are too many.
@@ -224,8 +219,9 @@ pub(crate) fn blob_sizes(git: &Git, ids: &[&str]) -> Result<Vec<usize>> {
     let answer =
         git.run_with_input(&["cat-file", "--batch-check=%(objectsize)"], (ids.join("\n") + "\n").as_bytes())?;
     let missing = |line: &str| GitError::MissingObject(line.trim_end_matches(" missing").into());
-    let size =
-        |line: &str| line.parse().map_err(|_| Error::Missing { what: "a file".into(), cause: missing(line) });
+    let size = |line: &str| {
+        line.parse().map_err(|_| Error::Missing { what: "a file".into(), source: missing(line) })
+    };
     String::from_utf8_lossy(&answer).lines().map(size).collect()
 }
 
@@ -246,8 +242,8 @@ pub(crate) fn read_blobs(
     let mut offset = 0;
     for (id, size) in wanted {
         let start = offset + id.len() + 1;
-        let cause = || GitError::Unreadable { command: "cat-file --batch".into() };
-        let truncated = || Error::Missing { what: format!("object {id}"), cause: cause() };
+        let source = || GitError::Unreadable { command: "cat-file --batch".into() };
+        let truncated = || Error::Missing { what: format!("object {id}"), source: source() };
         found.insert(id.to_owned(), answer.get(start..start + size).ok_or_else(truncated)?.to_vec());
         offset = start + size + 1;
     }

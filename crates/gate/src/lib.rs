@@ -1,8 +1,8 @@
-//! The gate: turns a base, a commit and an order's checks into a verdict. It knows no ledger and holds no key.
+//! The gate: turns a base, a commit and an order's checks into a verdict. It has no access to the ledger or to keys.
 //!
 //! The caller chooses the base and signs the result. A false claim is a finding; an [`Error`] means that the
-//! gate cannot tell. `diff` says what changed, `runner` runs a command in a `slot`, `verdict` decides which
-//! runs are needed and what they mean, and `findings` puts that into words.
+//! gate cannot tell. `diff` finds what changed, `runner` runs a command in a `slot`, and `verdict` decides which
+//! runs are needed and what they mean.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
@@ -75,7 +75,7 @@ impl Gate<'_> {
         if sealed::is_used_by(work.spec) {
             return sealed::evaluate(self, work);
         }
-        Ok(self.evaluate_for(Purpose::Order, work)?.judgement)
+        Ok(self.evaluate_for(Purpose::Order, work)?.evaluation)
     }
 
     /// The findings on landed work at a later commit, and what to do about them.
@@ -99,47 +99,29 @@ impl Gate<'_> {
         self.rerun(&Work { report, ..Work::new(spec, None, commit) }, RerunReason::Recheck)
     }
 
-    /// Evaluates a change that has no order: it may touch any file, and each command is a `test:`.
-    pub fn prove(
-        &self,
-        base: Option<&CommitId>,
-        commit: &CommitId,
-        commands: &[String],
-    ) -> Result<ProofResult> {
-        let spec = spec_for_tests(commands);
-        let work = Work { is_self_written: true, ..Work::new(&spec, base, commit) };
-        let mut proof = self.evaluate_for(Purpose::Proof, &work)?;
+    /// Evaluates a change that has no order. Its spec comes from [`proof_spec`].
+    pub fn prove(&self, work: &Work) -> Result<ProofResult> {
+        let mut proof = self.evaluate_for(Purpose::Proof, &Work { is_self_written: true, ..*work })?;
         // There is no operator to halt for.
-        proof.judgement.findings.iter_mut().chain(&mut proof.judgement.notes).for_each(|it| it.halts = false);
+        let Evaluation { findings, notes, .. } = &mut proof.evaluation;
+        findings.iter_mut().chain(notes).for_each(|it| it.halts = false);
         Ok(proof)
     }
 
     /// The changed paths that the checks depend on, and that the order may not change. Nothing runs.
     pub fn tampered(&self, work: &Work) -> Result<Vec<String>> {
-        Ok(Diff::of(self, work)?.tampered()?.into_iter().map(|found| found.path).collect())
-    }
-
-    /// The changed paths that these test commands depend on, for a change that has no order. Nothing runs.
-    pub fn tampered_for(
-        &self,
-        base: Option<&CommitId>,
-        commit: &CommitId,
-        commands: &[String],
-    ) -> Result<Vec<String>> {
-        self.tampered(&Work::new(&spec_for_tests(commands), base, commit))
+        Ok(Diff::of(self, work)?.tampered()?.into_keys().collect())
     }
 
     /// The finding on what the work changed outside its Files. Nothing runs.
     pub fn out_of_scope(&self, work: &Work) -> Result<Option<Finding>> {
-        let paths = Diff::of(self, work)?.paths_out_of_scope()?;
-        Ok((!paths.is_empty()).then(|| findings::out_of_scope(work.spec, paths)))
+        diff::out_of_scope(&Diff::of(self, work)?)
     }
 }
 
 /// Why the checks of verified work are run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RerunReason {
-    /// On its merge with the target. Policy `required` applies, and cached results are acceptable.
     /// On its merge with the target. Policy `required` applies, and cached results are acceptable.
     Landing,
     /// On the target's tip, later.
@@ -190,7 +172,8 @@ impl<'a> Work<'a> {
     }
 }
 
-fn spec_for_tests(commands: &[String]) -> Spec {
+/// The spec of a change that has no order: it may touch any file, and each command is a `test:`.
+pub fn proof_spec(commands: &[String]) -> Spec {
     let test = |command: &String| Criterion {
         text: String::new(),
         check: Some(Check::Test { command: command.clone() }),
@@ -199,17 +182,11 @@ fn spec_for_tests(commands: &[String]) -> Spec {
 }
 
 fn scope(owner: &'static str, patterns: &[String]) -> Result<Scope> {
-    Scope::new(patterns).map_err(|cause| Error::Pattern { owner, cause })
+    Scope::new(patterns).map_err(|source| Error::Pattern { owner, source })
 }
 
 /// A run with no exit status and no output.
 fn empty_run(result: CheckStatus) -> CheckRun {
-    CheckRun {
-        result,
-        exit: None,
-        timed_out: false,
-        duration_ms: 0,
-        output_sha256: None,
-        output: String::new(),
-    }
+    let output = String::new();
+    CheckRun { result, exit: None, timed_out: false, duration_ms: 0, output_sha256: None, output }
 }

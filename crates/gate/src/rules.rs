@@ -84,13 +84,13 @@ impl Confinement {
     }
 
     /// Adds what the operator has allowed to the policy, and finds a sandbox that enforces it.
-    pub fn sandbox(&self, mut walls: SandboxPolicy) -> Result<Sandbox> {
+    pub fn sandbox(&self, mut policy: SandboxPolicy) -> Result<Sandbox> {
         // Where everything is writable, naming a path would make it read-only.
-        if !walls.write_anywhere {
-            walls.readable.extend(self.paths());
+        if !policy.write_anywhere {
+            policy.readable.extend(self.paths());
         }
         let sandbox =
-            Sandbox::detect(SandboxPolicy { limits: self.limits, any_socket: self.any_socket, ..walls })?;
+            Sandbox::detect(SandboxPolicy { limits: self.limits, any_socket: self.any_socket, ..policy })?;
         match sandbox.why_unavailable().filter(|_| self.is_required) {
             Some(why) => Err(Error::NoSandbox { why: why.to_owned() }),
             None => Ok(sandbox),
@@ -113,7 +113,7 @@ impl Confinement {
     }
 
     /// The command that changes a setting. `value` is quoted already.
-    pub fn how_to_set(&self, key: &str, value: &str) -> String {
+    pub(crate) fn how_to_set(&self, key: &str, value: &str) -> String {
         match key {
             _ if !self.is_set_by_flags => format!("foil policy set {key} {value}"),
             "setup" | "readable" | "env" => format!("foil prove --{key} {value}"),
@@ -126,9 +126,9 @@ impl Confinement {
         let (who, code) =
             if self.is_set_by_flags { ("you", "the tests") } else { ("the operator", "agents' code") };
         match obstacle {
-            Obstacle::Hidden { path, holds_credentials } => {
+            Obstacle::Hidden { path, has_credentials } => {
                 let path = path.to_string_lossy().into_owned();
-                let warning = if *holds_credentials { ", which holds credentials" } else { "" };
+                let warning = if *has_credentials { ", which contains credentials" } else { "" };
                 // A flag adds to the list, and a setting replaces it.
                 let list = if self.is_set_by_flags { path.clone() } else { policy::join(self.readable.iter().chain([&path])) };
                 format!(
@@ -140,22 +140,22 @@ impl Confinement {
                 "without user namespaces the sandbox has no /tmp. Use $TMPDIR, or {who} can install bubblewrap \
                  and allow it namespaces"
             ),
-            Obstacle::NewEntry => "without user namespaces, nothing new can be made directly in a folder that holds \
+            Obstacle::NewEntry => "without user namespaces, nothing new can be made directly in a folder that contains \
                  the keys, the cache or the checkout, such as the home folder. Make it beforehand, or install \
                  bubblewrap and allow it namespaces"
                 .into(),
             Obstacle::Sockets => format!(
-                "the sandbox allows no Unix socket, since this kernel cannot tell the user's from a job's own; \
+                "the sandbox allows no Unix socket, since this kernel cannot distinguish the user's sockets from a job's own; \
                  {who} can install bubblewrap and allow it namespaces, or else allow every socket: {}",
                 self.how_to_set("any-socket", "true")
             ),
             Obstacle::Limit(Exceeded::MemoryBytes(bytes)) => format!(
-                "it was ended for using over {} of memory. If it needs more, {who} can raise the limit: {}",
+                "it was killed for using more than {} of memory. If it needs more, {who} can raise the limit: {}",
                 policy::show_bytes(*bytes),
                 self.how_to_set("max-memory", "SIZE")
             ),
             Obstacle::Limit(Exceeded::Processes(count)) => format!(
-                "it was ended for running over {count} processes at once. If it needs more, {who} can raise the \
+                "it was killed for running more than {count} processes at once. If it needs more, {who} can raise the \
                  limit: {}",
                 self.how_to_set("max-processes", "COUNT")
             ),

@@ -47,7 +47,7 @@ impl UserRepo {
         self.worktrees.iter().find_map(|tree| real.strip_prefix(tree).ok()).map(Path::to_owned)
     }
 
-    /// The object folders that may hold the commits of the submodule at `path`.
+    /// The object folders that may contain the commits of the submodule at `path`.
     pub(crate) fn submodule_objects(&self, path: &Path) -> Vec<PathBuf> {
         let git_dirs = self.worktrees.iter().map(|tree| {
             let dot_git = tree.join(path).join(".git");

@@ -23,12 +23,12 @@ pub(crate) enum Content {
 }
 
 impl Version {
-    pub(crate) fn at(commit: Option<&CommitId>) -> Self {
-        Self { commit: commit.cloned(), overlay: BTreeMap::new(), is_landed: false }
+    pub(crate) fn at(commit: &CommitId) -> Self {
+        Self { commit: Some(commit.clone()), ..Self::default() }
     }
 
     pub(crate) fn landed(commit: Option<&CommitId>) -> Self {
-        Self { is_landed: true, ..Self::at(commit) }
+        Self { commit: commit.cloned(), is_landed: true, ..Self::default() }
     }
 
     /// Whether all of it has landed.
@@ -38,14 +38,18 @@ impl Version {
 
     /// Replaces a file or, given None, removes it.
     pub(crate) fn set(&mut self, path: &str, entry: Option<&Entry>) {
-        self.overlay
-            .insert(path.to_owned(), entry.map(|entry| (entry.mode, Content::Object(entry.id.clone()))));
+        let file = entry.map(|entry| (entry.mode, Content::Object(entry.id.clone())));
+        self.overlay.insert(path.to_owned(), file);
+    }
+
+    pub(crate) fn write(&mut self, path: &str, mode: u32, content: Vec<u8>) {
+        self.overlay.insert(path.to_owned(), Some((mode, Content::Bytes(content))));
     }
 
     pub(crate) fn with_file(&self, path: &str, content: Vec<u8>) -> Self {
         let mode = if content.starts_with(b"#!") { 0o100755 } else { 0o100644 };
         let mut version = Self { is_landed: false, ..self.clone() };
-        version.overlay.insert(path.to_owned(), Some((mode, Content::Bytes(content))));
+        version.write(path, mode, content);
         version
     }
 }

@@ -10,10 +10,12 @@ use counterfoil_git::Git;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::scope::normalize;
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::verdict::Finding;
+use counterfoil_model::text::shell_word;
+use counterfoil_model::verdict::{Finding, FindingCode};
 
 use crate::error::At;
-use crate::{Result, file_check, findings, scope};
+use crate::findings::summarize;
+use crate::{Result, file_check, scope};
 
 /// In-scope work that is in the working tree but not in `commit`.
 pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &CommitId) -> Result<Option<Finding>> {
@@ -46,7 +48,13 @@ pub fn uncommitted(worktree: &Git, spec: &Spec, commit: &CommitId) -> Result<Opt
             ignored.extend(worktree.object(commit, &path)?.is_none().then_some(path));
         }
     }
-    Ok((!paths.is_empty() || !ignored.is_empty()).then(|| findings::uncommitted(paths, ignored)))
+    let hint = match ignored.first().map(|path| shell_word(path)) {
+        Some(it) => format!("git ignores {it}: add it by name (git add -f {it}), commit, and submit again"),
+        None => "commit what belongs to the work, remove what does not, and submit again".to_owned(),
+    };
+    paths.extend(ignored);
+    let message = format!("work is in the working tree but not in the commit: {}", summarize(&paths));
+    Ok((!paths.is_empty()).then(|| Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths)))
 }
 
 /// A commit of the working tree, on top of HEAD, that no ref names.

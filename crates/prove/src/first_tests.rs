@@ -1,7 +1,7 @@
 //! A project's first tests come with the files that run them. Without those files any test would be red on the
 //! base, and as part of the change they would count as tampering. So they are treated as part of the base.
 
-use counterfoil_gate::Gate;
+use counterfoil_gate::{Gate, Work, proof_spec};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::CommitId;
 
@@ -20,9 +20,10 @@ pub(super) fn prepared_base(
     if plan.new_projects.is_empty() {
         return Ok(None);
     }
+    let base = change.base.as_ref();
     let used_by = |commands: Vec<String>| match &commands[..] {
         [] => Ok(Vec::new()),
-        _ => gate.tampered_for(change.base.as_ref(), &change.commit, &commands).map_err(prove_error),
+        _ => gate.tampered(&Work::new(&proof_spec(&commands), base, &change.commit)).map_err(prove_error),
     };
     let is_new = |command: &String| plan.new_projects.iter().any(|project| project.tests.contains(command));
     let (new, old) = plan.commands.iter().cloned().partition(is_new);

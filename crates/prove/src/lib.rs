@@ -14,7 +14,7 @@ mod turn;
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_gate::{Gate, Rules};
+use counterfoil_gate::{Gate, Rules, Work, proof_spec};
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::{Caller, Console, Home, RepoPaths};
 use counterfoil_model::error::{Diagnostic, Error, ErrorCode, Result};
@@ -43,7 +43,7 @@ pub struct ProveOptions<'a> {
 #[derive(Debug)]
 pub struct ProveReport {
     pub is_proven: bool,
-    pub judgement: Evaluation,
+    pub evaluation: Evaluation,
     /// What was compared with what, in words.
     pub compared: String,
     pub is_working_tree: bool,
@@ -52,17 +52,17 @@ pub struct ProveReport {
     /// What a reader should know of how the commands were chosen.
     pub remarks: Vec<String>,
     /// The change adds tests in a file that no command ran. A remark names it.
-    pub has_unrun_tests: bool,
+    has_unrun_tests: bool,
 }
 
 impl ProveReport {
     pub fn is_ok(&self) -> bool {
-        self.judgement.findings.is_empty()
+        self.evaluation.findings.is_empty()
     }
 
     /// The answer in a word or two, and its reason.
     pub fn answer(&self) -> (&'static str, String) {
-        let Evaluation { findings, tests, changed_total, .. } = &self.judgement;
+        let Evaluation { findings, tests, changed_total, .. } = &self.evaluation;
         let (word, reason) = match findings.len() {
             0 if *changed_total == 0 => ("nothing to prove", "no file changed".into()),
             0 if self.is_proven && tests.counts.fixed > 0 => return ("proven", tests.sentence()),
@@ -76,16 +76,14 @@ impl ProveReport {
 
     /// The next step, where no finding gives one.
     pub fn hint(&self) -> Option<&'static str> {
-        match self.judgement.changed_total {
+        match self.evaluation.changed_total {
             0 if self.is_working_tree => Some("edit something, or prove the last commit: foil prove HEAD"),
             0 => Some("name another commit, or another base with --base"),
-            _ if self.is_ok() && !self.is_proven && self.has_unrun_tests => {
+            _ if !self.is_ok() || self.is_proven => None,
+            _ if self.has_unrun_tests => {
                 Some("the added tests were not run; name a command that runs them with --test")
             }
-            _ if self.is_ok() && !self.is_proven => {
-                Some("if it changes behaviour, add a test that fails without it")
-            }
-            _ => None,
+            _ => Some("if it changes behaviour, add a test that fails without it"),
         }
     }
 }
@@ -95,11 +93,8 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
     let (mut policy, mut hidden) = (Policy::default(), Vec::new());
     if paths.ledger().join("HEAD").exists() {
-        let session = Session::new(
-            Ledger::open_unchecked(paths.clone(), home.clone())?,
-            Caller::default(),
-            console.clone(),
-        );
+        let ledger = Ledger::open_unchecked(paths.clone(), home.clone())?;
+        let session = Session::new(ledger, Caller::default(), console.clone());
         session.refresh()?;
         (policy, hidden) = (session.team()?.policy, session.secret_paths()?);
     }
@@ -119,7 +114,7 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
     let plan = Plan::make(&repo, &change, options.tests, &policy)?;
     let mut report = ProveReport {
         is_proven: false,
-        judgement: Evaluation { base: change.base.clone(), ..Evaluation::empty(&change.commit, []) },
+        evaluation: Evaluation { base: change.base.clone(), ..Evaluation::empty(&change.commit, []) },
         compared: change.compared.clone(),
         is_working_tree: snapshot.is_some(),
         setup: None,
@@ -150,28 +145,28 @@ pub fn prove(dir: &Path, options: &ProveOptions, console: Rc<dyn Console>) -> Re
         gate.slots.push("first-tests");
     }
     let base = prepared.as_ref().or(change.base.as_ref());
-    let proof = gate.prove(base, &change.commit, &plan.commands).map_err(prove_error)?;
+    let spec = proof_spec(&plan.commands);
+    let proof = gate.prove(&Work::new(&spec, base, &change.commit)).map_err(prove_error)?;
     if options.tests.is_empty() {
-        moved_tests::require_matching_command(&gate.repo, &proof.judgement, &plan)?;
+        moved_tests::require_matching_command(&gate.repo, &proof.evaluation, &plan)?;
     }
     report.has_unrun_tests = !proof.unrun.is_empty();
     let unrun = proof.unrun.iter().take(Evaluation::MAX_PATHS);
     let unrun = unrun.map(|path| format!("{path} was not run: no command finds the tests added there"));
     let remarks = plan.remarks.into_iter().chain(unrun).collect();
     report.is_proven =
-        proof.is_proven || (!options.tests.is_empty() && is_proven_by_status(&proof.judgement));
+        proof.is_proven || (!options.tests.is_empty() && is_proven_by_status(&proof.evaluation));
     let (changed_total, changed) =
         (change.paths.len(), change.paths.into_iter().take(Evaluation::MAX_PATHS).collect());
-    report.judgement = Evaluation { base: change.base, changed, changed_total, ..proof.judgement };
+    report.evaluation = Evaluation { base: change.base, changed, changed_total, ..proof.evaluation };
     Ok(ProveReport { setup: plan.setup, commands: plan.commands, remarks, ..report })
 }
 
 /// Applies the flags to the policy. Those for lists of paths and variables add to the team's.
 fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
     if options.tests.iter().any(|command| command.trim().is_empty()) {
-        return Err(
-            Error::new(ErrorCode::Usage, "--test needs a command").hint("for example: --test 'make test'")
-        );
+        let hint = "for example: --test 'make test'";
+        return Err(Error::new(ErrorCode::Usage, "--test needs a command").hint(hint));
     }
     for (key, value) in &options.settings {
         let setting = policy::Setting::find(key).map_err(|mut refusal| {
@@ -190,11 +185,11 @@ fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
 }
 
 /// A command that the user names is a test, even if it reports nothing but its exit status.
-fn is_proven_by_status(judgement: &Evaluation) -> bool {
+fn is_proven_by_status(evaluation: &Evaluation) -> bool {
     let was_red =
-        judgement.checks.iter().flat_map(|check| &check.base).any(|run| run.result == CheckStatus::Red);
-    let is_vacuous = judgement.notes.iter().any(|note| note.code == FindingCode::NeverRed);
-    was_red && !is_vacuous && judgement.findings.is_empty() && judgement.tests.counts.passed == 0
+        evaluation.checks.iter().flat_map(|check| &check.base).any(|run| run.result == CheckStatus::Red);
+    let is_vacuous = evaluation.notes.iter().any(|note| note.code == FindingCode::NeverRed);
+    was_red && !is_vacuous && evaluation.findings.is_empty() && evaluation.tests.counts.passed == 0
 }
 
 /// The gate's hints are for a team with a policy. These name flags.

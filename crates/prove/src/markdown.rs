@@ -13,11 +13,11 @@ const MAX_NAMES: usize = 10;
 impl ProveReport {
     pub fn markdown(&self) -> String {
         let (word, reason) = self.answer();
-        let judgement = &self.judgement;
+        let evaluation = &self.evaluation;
         let mut page = format!("## Counterfoil: {word}\n\n{}\n", code(&reason, 1000));
         page.extend(self.hint().map(|hint| format!("\nNext: {hint}.\n")));
         let mut left_out = 0;
-        for (title, entries) in [("Findings", &judgement.findings), ("Notes", &judgement.notes)] {
+        for (title, entries) in [("Findings", &evaluation.findings), ("Notes", &evaluation.notes)] {
             page.extend((!entries.is_empty()).then(|| format!("\n### {title}\n")));
             for finding in entries {
                 if page.len() < MAX_ENTRIES_BYTES {
@@ -31,7 +31,7 @@ impl ProveReport {
             page += &format!("\n{left_out} more are listed by `foil prove --json`.\n");
         }
 
-        let (tests, counts) = (&judgement.tests, judgement.tests.counts);
+        let (tests, counts) = (&evaluation.tests, evaluation.tests.counts);
         let lists = [
             ("Tests", &self.commands, self.commands.len()),
             ("Red before, green now", &tests.fixed, counts.fixed),
@@ -43,12 +43,10 @@ impl ProveReport {
         page += "\n### What was run\n\n";
         page += &format!("- Compared: {}\n", code(&self.compared, 300));
         page.extend(self.setup.iter().map(|setup| format!("- Setup: {}\n", code(setup, 600))));
-
         for (title, names, count) in lists.into_iter().filter(|(.., count)| *count > 0) {
             page += &format!("- {title}: {}\n", summarize(names, count));
         }
-
-        if judgement.isolation == Isolation::None {
+        if evaluation.isolation == Isolation::None {
             page += "- **No sandbox confined the tests.**\n";
         }
         page

@@ -12,22 +12,22 @@ use crate::plan::Plan;
 
 /// Fails if every finding is a command that looks for tests where they were. A test that was deleted
 /// rather than moved has a finding of its own.
-pub(super) fn require_matching_command(git: &Git, judgement: &Evaluation, plan: &Plan) -> Result<()> {
-    if judgement.findings.is_empty() {
+pub(super) fn require_matching_command(git: &Git, evaluation: &Evaluation, plan: &Plan) -> Result<()> {
+    if evaluation.findings.is_empty() {
         return Ok(());
     }
-    let changes = git.changes(judgement.base.as_deref(), &judgement.commit)?;
+    let changes = git.changes(evaluation.base.as_deref(), &evaluation.commit)?;
     let removed = changes.iter().filter(|it| it.new.is_none() && is_test_file(&it.path));
     let removed: Vec<&str> = removed.map(|it| it.path.as_str()).collect();
     let Some(mut moved) = removed.first().copied() else { return Ok(()) };
 
     let mut stale = Vec::new();
-    for finding in &judgement.findings {
+    for finding in &evaluation.findings {
         let Some(command) = command_of(finding, plan) else { return Ok(()) };
-        let named = named_and_gone(git, &judgement.commit, command, &removed)?;
+        let named = removed_path(git, &evaluation.commit, command, &removed)?;
         let is_stale = match finding.code {
             FindingCode::CheckBroken => named.is_some() || !plan.unused.is_empty(),
-            FindingCode::CheckFailed => named.is_some() && judgement.tests.is_empty(),
+            FindingCode::CheckFailed => named.is_some() && evaluation.tests.is_empty(),
             _ => false,
         };
         if !is_stale {
@@ -57,12 +57,7 @@ fn command_of<'p>(finding: &Finding, plan: &'p Plan) -> Option<&'p String> {
 }
 
 /// A word of the command that is one of the removed files, or a folder that went with them.
-fn named_and_gone<'c>(
-    git: &Git,
-    commit: &str,
-    command: &'c str,
-    removed: &[&str],
-) -> Result<Option<&'c str>> {
+fn removed_path<'c>(git: &Git, commit: &str, command: &'c str, removed: &[&str]) -> Result<Option<&'c str>> {
     for word in command.split(|c: char| c.is_whitespace() || "'\"=:;()".contains(c)) {
         let word = word.trim_start_matches("./").trim_end_matches('/');
         let is_within = |path: &&str| std::path::Path::new(path).starts_with(word);

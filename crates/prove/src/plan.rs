@@ -23,8 +23,8 @@ pub(crate) struct Plan {
 impl Plan {
     /// `given` are the commands of `--test`.
     pub fn make(git: &Git, change: &Change, given: &[String], policy: &Policy) -> Result<Self> {
-        let (mut remarks, mut new_projects, mut unused) = (Vec::new(), Vec::new(), Vec::new());
-        let (found, gone) = merged_projects(git, change, &mut unused)?;
+        let Projects { found, gone, unused } = merged_projects(git, change)?;
+        let (mut remarks, mut new_projects) = (Vec::new(), Vec::new());
         let projects: Vec<Project> = found.iter().map(|(project, _)| project.clone()).collect();
         let touched = project::touched(&projects, &change.paths);
         let (mut chosen, mut not_chosen) = (Vec::new(), Vec::new());
@@ -94,55 +94,49 @@ fn proposed_setup(git: &Git, change: &Change) -> Result<String> {
     Ok(proposal.setup.unwrap_or_default())
 }
 
-/// A project, and whether its tests are new.
-type Merged = (Project, bool);
+/// The projects of the base and of the change.
+#[derive(Default)]
+struct Projects {
+    /// The base's, and those that the change adds, each with whether its tests are new.
+    found: Vec<(Project, bool)>,
+    /// Those whose whole folder the change removes.
+    gone: Vec<Project>,
+    /// The commands that only the change would run.
+    unused: Vec<String>,
+}
 
-/// The base's projects and those that the change adds. Then those whose whole folder the change removes.
-/// `unused` gets the commands that only the change would run.
-fn merged_projects(
-    git: &Git,
-    change: &Change,
-    unused: &mut Vec<String>,
-) -> Result<(Vec<Merged>, Vec<Project>)> {
+fn merged_projects(git: &Git, change: &Change) -> Result<Projects> {
     let find = |commit| counterfoil_gate::projects(git, commit).map_err(prove_error);
     let (mut before, after) = (find(change.base.as_ref())?, find(Some(&change.commit))?);
-    let (mut merged, mut gone) = (Vec::new(), Vec::new());
+    let mut all = Projects::default();
     for new in after {
         let same = before.iter().position(|old| old.kind == new.kind && old.folder == new.folder);
         let old = same.map(|at| before.remove(at));
         let setup =
-            setup_of_both(git, change, old.as_ref().and_then(|old| old.setup.clone()), new.setup.clone())?;
+            merged_setup(git, change, old.as_ref().and_then(|old| old.setup.clone()), new.setup.clone())?;
         let old = old.filter(|old| !old.tests.is_empty());
         let is_new = old.is_none();
         let is_unused = |command: &&String| old.as_ref().is_some_and(|old| !old.tests.contains(command));
-        unused.extend(new.tests.iter().filter(is_unused).cloned());
+        all.unused.extend(new.tests.iter().filter(is_unused).cloned());
         let mut project = old.unwrap_or(new);
         project.setup = setup;
-        merged.push((project, is_new));
+        all.found.push((project, is_new));
     }
     for old in before {
         if git.object(&change.commit, &old.folder)?.is_some() {
-            merged.push((old, false));
+            all.found.push((old, false));
         } else {
-            gone.push(old);
+            all.gone.push(old);
         }
     }
-    Ok((merged, gone))
+    Ok(all)
 }
 
 /// One command that installs either version, since the change may need what the base does not declare.
-fn setup_of_both(
-    git: &Git,
-    change: &Change,
-    old: Option<Setup>,
-    new: Option<Setup>,
-) -> Result<Option<Setup>> {
-    let has = |commit: Option<&str>, path: &str| -> Result<bool> {
-        Ok(commit.map(|commit| git.object(commit, path)).transpose()?.flatten().is_some())
-    };
+fn merged_setup(git: &Git, change: &Change, old: Option<Setup>, new: Option<Setup>) -> Result<Option<Setup>> {
     let first_missing = |commit: Option<&str>, setup: &Option<Setup>| -> Result<Option<String>> {
         for path in setup.iter().flat_map(|setup| &setup.needs) {
-            if !has(commit, path)? {
+            if commit.map(|commit| git.object(commit, path)).transpose()?.flatten().is_none() {
                 return Ok(Some(shell_word(path)));
             }
         }

@@ -11,16 +11,16 @@ const SCHEMA: &str =
 
 impl ProveReport {
     pub fn sarif(&self) -> Value {
-        let judgement = &self.judgement;
-        let errors = judgement.findings.iter().map(|finding| (finding, "error"));
-        let notes = judgement.notes.iter().map(|note| {
+        let evaluation = &self.evaluation;
+        let errors = evaluation.findings.iter().map(|finding| (finding, "error"));
+        let notes = evaluation.notes.iter().map(|note| {
             (note, if note.code == FindingCode::ExpectationChanged { "warning" } else { "note" })
         });
         let entries: Vec<(&Finding, &str)> = errors.chain(notes).collect();
         let codes = distinct(entries.iter().map(|(finding, _)| finding.code));
         let result = |(finding, level): &(&Finding, &str)| {
             // A finding about the whole change is shown at its first file.
-            let path = finding.paths.first().or(judgement.changed.first()).map_or(".", String::as_str);
+            let path = finding.paths.first().or(evaluation.changed.first()).map_or(".", String::as_str);
             let parts = [&finding.message, &finding.output, &finding.hint].map(String::as_str);
             let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
             json!({
@@ -55,7 +55,7 @@ impl ProveReport {
                     "rules": codes.iter().map(rule).collect::<Vec<_>>(),
                 } },
                 "results": entries.iter().map(result).collect::<Vec<_>>(),
-                "properties": { "ok": self.is_ok(), "proven": self.is_proven, "tests": judgement.tests, "remarks": self.remarks },
+                "properties": { "ok": self.is_ok(), "proven": self.is_proven, "tests": evaluation.tests, "remarks": self.remarks },
             }],
         })
     }

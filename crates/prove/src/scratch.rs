@@ -1,4 +1,4 @@
-//! Commits that one run makes. Their objects are kept outside the repository, and are removed when it ends, or soon after.
+//! Commits that one run makes. Their objects are kept outside the repository, and are removed afterwards.
 
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;

@@ -26,6 +26,8 @@ const MAX_MOVES: usize = 1000;
 const OWN_COMMITS: [&str; 4] = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
 const NOT_CODE: &str = "md markdown mdx rst adoc txt pdf png jpg jpeg gif webp svg ico log";
 
+type ChooseCommit = fn(&Scratch) -> Result<Option<CommitId>>;
+
 /// A checkout as a turn began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TurnStart {
@@ -62,11 +64,7 @@ impl TurnStart {
         Self::at(dir, conversation, |scratch| Ok(scratch.git.commit("HEAD")?))
     }
 
-    fn at(
-        dir: &Path,
-        conversation: &str,
-        commit: fn(&Scratch) -> Result<Option<CommitId>>,
-    ) -> Result<Option<Self>> {
+    fn at(dir: &Path, conversation: &str, commit: ChooseCommit) -> Result<Option<Self>> {
         let Some(paths) = RepoPaths::find(dir).ok().filter(|paths| !paths.here.is_bare()) else {
             return Ok(None);
         };

@@ -1,7 +1,8 @@
 //! Describes how the work edited a test.
 
 use counterfoil_syntax::Edit;
-use counterfoil_syntax::test_code::{Lineage, Test};
+use counterfoil_syntax::test_code::Lineage;
+use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use super::Diff;
@@ -10,13 +11,13 @@ use super::Diff;
 const MAX_SHOWN_FILES: usize = 3;
 
 /// What an edit did to a test that does not pass with the work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Effect {
     /// It failed before, and was changed instead of the code.
+    #[default]
     HidesFailure,
     /// It fails with the work, and its successor would pass with or without it.
     Loosened,
-    /// It fails with the work, and nothing that passes took its place.
     /// It fails with the work, and no passing test replaced it.
     Removed,
     /// It ran before, and does not now.
@@ -25,6 +26,7 @@ pub(crate) enum Effect {
     ExpectationChanged,
 }
 
+#[derive(Default)]
 pub(crate) struct EditedTest {
     pub(crate) effect: Effect,
     pub(crate) test: String,
@@ -47,15 +49,8 @@ pub(crate) fn changed_lines(edit: &Edit) -> String {
 }
 
 impl Diff<'_> {
-    /// The tests that the work added or edited.
-    pub(crate) fn touched_tests(&self) -> Vec<&Test> {
-        [self.tests.added(), self.tests.edited()].concat()
-    }
-
     pub(crate) fn edited_test(&self, effect: Effect, id: &TestId, lineage: Option<&Lineage>) -> EditedTest {
-        let (paths, line, lines, is_looser, is_command) = Default::default();
-        let mut edited =
-            EditedTest { effect, test: id.name.clone(), paths, line, lines, is_looser, is_command };
+        let mut edited = EditedTest { effect, test: id.name.clone(), ..EditedTest::default() };
         if let Some(lineage) = lineage.filter(|lineage| lineage.is_edited()) {
             let later: Vec<&str> = lineage.successors.iter().map(|test| test.text.as_str()).collect();
             edited.paths.push(lineage.successors.first().unwrap_or(&lineage.old).path.clone());
@@ -89,8 +84,7 @@ impl Diff<'_> {
     pub(crate) fn is_for_tests_only(&self) -> bool {
         let is_test = |pattern: &String| {
             let example = pattern.trim_end_matches('/').replace("**", "x").replace(['*', '?'], "x");
-            counterfoil_syntax::test_files::is_test_file(&example)
-                || counterfoil_syntax::test_files::is_test_file(&format!("{example}/x"))
+            is_test_file(&example) || is_test_file(&format!("{example}/x"))
         };
         !self.work.spec.is_research() && self.work.spec.files.iter().all(is_test)
     }

@@ -1,6 +1,7 @@
 //! What the work changed, and the versions that can be mixed from it and the base. Nothing is run here.
 
 mod edited_tests;
+mod findings;
 mod tampering;
 mod versions;
 
@@ -11,8 +12,10 @@ use counterfoil_model::id::CommitId;
 use counterfoil_model::scope::Scope;
 use counterfoil_syntax::Edit;
 use counterfoil_syntax::test_code::{self, TestChanges};
+use counterfoil_syntax::test_files::{is_test_file, may_hold_tests};
 
 pub(crate) use self::edited_tests::{EditedTest, Effect, changed_lines};
+pub(crate) use self::findings::out_of_scope;
 pub(crate) use self::tampering::changed_then_scripts;
 use crate::file_list::{FileList, SUBMODULE, read_blobs};
 use crate::version::Version;
@@ -33,8 +36,8 @@ pub(crate) struct Diff<'a> {
     /// The changes that a rule needs to read, with their content.
     pub(crate) edits: Vec<Edit>,
     pub(crate) tests: TestChanges,
-    /// The changed files that are tests although their path says otherwise, or the reverse.
-    misfiled: BTreeSet<String>,
+    /// The changed files that are tests despite their path, or the reverse.
+    misclassified: BTreeSet<String>,
     /// The base, and what other orders have changed since: everything except this work.
     pub(crate) without: Version,
     /// The files of `without`, and those of the commit.
@@ -47,8 +50,8 @@ impl<'a> Diff<'a> {
         let git = &gate.repo;
         let after = FileList::of(git, Some(work.commit))?;
         let mut before = after.derive(git, work.base)?;
-        let (others, mut changes) =
-            (foreign_paths(git, work)?, git.changes(work.base.map(CommitId::as_str), work.commit)?);
+        let others = foreign_paths(git, work)?;
+        let mut changes = git.changes(work.base.map(CommitId::as_str), work.commit)?;
         let foreign: Vec<Change> = changes.extract_if(.., |change| others.contains(&change.path)).collect();
         let mut without = Version::landed(work.base);
         foreign.iter().for_each(|change| without.set(&change.path, change.new.as_ref()));
@@ -57,39 +60,26 @@ impl<'a> Diff<'a> {
         let files = scope("Files", &work.spec.files)?;
         let edits = read_edits(git, &changes)?;
         let mut tests = TestChanges::of(&edits);
-        let misfiled = misfiled(work, &files, &edits, &before)?;
-        tests.only_adds &= misfiled.iter().all(|path| counterfoil_syntax::test_files::is_test_file(path));
+        let misclassified = misclassified(work, &files, &edits, &before)?;
+        tests.only_adds &= misclassified.iter().all(|path| is_test_file(path));
         find_duplicates(&mut tests, &after, &edits)?;
-        Ok(Self { work, rules: &gate.rules, files, changes, edits, tests, misfiled, without, before, after })
+        Ok(Self {
+            work,
+            rules: &gate.rules,
+            files,
+            changes,
+            edits,
+            tests,
+            misclassified,
+            without,
+            before,
+            after,
+        })
     }
 
     /// Whether the file is a test, or one of a test's helpers or fixtures.
     pub(crate) fn is_test(&self, path: &str) -> bool {
-        counterfoil_syntax::test_files::is_test_file(path) != self.misfiled.contains(path)
-    }
-
-    /// Research gets no `always-in-scope`: it lands no commit, so even a change to a lockfile would be lost.
-    pub(crate) fn paths_out_of_scope(&self) -> Result<Vec<String>> {
-        let always = if self.work.spec.is_research() { &[][..] } else { &self.rules.always_in_scope };
-        let always = scope("policy `always-in-scope`", always)?;
-        let paths = self.changes.iter().map(|change| &change.path);
-        Ok(paths.filter(|path| !self.files.contains(path) && !always.contains(path)).cloned().collect())
-    }
-
-    /// New gitlinks within Files that `.gitmodules` does not list. Nobody could check those out.
-    pub(crate) fn unlisted_submodules(&self) -> Vec<String> {
-        let is_link = |side: &Option<Entry>| side.as_ref().is_some_and(|entry| entry.mode == SUBMODULE);
-        let links = self.changes.iter().filter(|change| is_link(&change.new) && !is_link(&change.old));
-        let mut links: Vec<String> =
-            links.map(|it| it.path.clone()).filter(|it| self.files.contains(it)).collect();
-        if let Some(modules) = self.after.get(b".gitmodules").filter(|_| !links.is_empty()) {
-            // A file that git cannot read lists nothing.
-            let settings =
-                self.after.git.fields(&["config", "--blob", &modules.id, "-z", "--list"]).unwrap_or_default();
-            let listed = || settings.iter().filter_map(|setting| Some(setting.split_once(".path\n")?.1));
-            links.retain(|link| listed().all(|path| path != link));
-        }
-        links
+        is_test_file(path) != self.misclassified.contains(path)
     }
 
     pub(crate) fn edit(&self, path: &str) -> Option<&Edit> {
@@ -97,18 +87,14 @@ impl<'a> Diff<'a> {
     }
 }
 
-/// A file that the order's author named exactly is part of the work, unless its path says that it is a test.
-fn misfiled(work: &Work, files: &Scope, edits: &[Edit], before: &FileList) -> Result<BTreeSet<String>> {
+/// A file that the order's author named exactly is part of the work, unless it has the path of a test.
+fn misclassified(work: &Work, files: &Scope, edits: &[Edit], before: &FileList) -> Result<BTreeSet<String>> {
     let Some(base) = work.base else { return Ok(BTreeSet::new()) };
     let mut searched = Ok(());
     let search =
         |terms: &BTreeSet<String>| before.search(base, terms).map_err(|it| searched = Err(it)).ok()?;
     let mut found = before.read_with(|tree| test_code::misclassified(edits, tree, search))?;
-    found.retain(|path| {
-        counterfoil_syntax::test_files::is_test_file(path)
-            || work.is_self_written
-            || !files.names_exactly(path)
-    });
+    found.retain(|path| is_test_file(path) || work.is_self_written || !files.names_exactly(path));
     searched.map(|()| found)
 }
 
@@ -129,10 +115,8 @@ fn find_duplicates(tests: &mut TestChanges, after: &FileList, edits: &[Edit]) ->
 
 /// The content of a file that is too large is its id, which no rule mistakes for a test.
 fn read_edits(git: &Git, changes: &[Change]) -> Result<Vec<Edit>> {
-    let (mut changes, others): (Vec<_>, Vec<_>) =
-        changes.iter().partition(|it| counterfoil_syntax::test_files::may_hold_tests(&it.path));
-    let test_ids: HashSet<&str> =
-        changes.iter().flat_map(|it| it.entries()).map(|it| it.id.as_str()).collect();
+    let (mut changes, others): (Vec<_>, Vec<_>) = changes.iter().partition(|it| may_hold_tests(&it.path));
+    let test_ids: HashSet<_> = changes.iter().flat_map(|it| it.entries()).map(|it| &*it.id).collect();
     changes.extend(others.into_iter().take(MAX_OTHER_FILES));
     changes.sort_by_key(|change| &change.path);
     let entries = changes.iter().flat_map(|change| change.entries()).filter(|entry| entry.mode != SUBMODULE);

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use counterfoil_git::Change;
 use counterfoil_model::spec::Check;
+use counterfoil_syntax::stubs::stub_changed_functions;
 use counterfoil_syntax::{Edit, Language, MAX_SOURCE_BYTES, test_code};
 use counterfoil_toolchain::{Tree, config, scripts};
 
 use super::Diff;
 use crate::Result;
 use crate::file_list::File;
-use crate::version::{Content, Version};
+use crate::version::Version;
 
 impl Diff<'_> {
     /// The base with the submitted tests.
@@ -32,7 +33,7 @@ impl Diff<'_> {
 
     /// The commit, with the base's versions of those test files and inline tests that are `wanted`.
     pub(crate) fn with_old_tests(&self, wanted: impl Fn(&Change) -> bool) -> Version {
-        let mut version = Version::at(Some(self.work.commit));
+        let mut version = Version::at(self.work.commit);
         for change in self.changes.iter().filter(|change| wanted(change)) {
             if self.is_test(&change.path) {
                 version.set(&change.path, change.old.as_ref());
@@ -45,7 +46,7 @@ impl Diff<'_> {
         version
     }
 
-    /// `version`, with the base's versions of the files that say where the tests are. None if those are unchanged.
+    /// `version`, with the base's versions of the files that configure where the tests are. None if those are unchanged.
     pub(crate) fn with_old_configuration(&self, version: &Version) -> Option<Version> {
         let mut older = version.clone();
         let changed =
@@ -59,24 +60,24 @@ impl Diff<'_> {
         change.old.is_some() && change.new.is_some() && Language::of(&change.path).is_none()
     }
 
-    /// The commit, with every function that it adds or changes doing nothing. None if it has no such function.
+    /// The commit, with a stub for every function that it adds or changes. None if it has no such function.
     pub(crate) fn gutted(&self) -> Option<Version> {
-        let mut version = Version::at(Some(self.work.commit));
+        let mut version = Version::at(self.work.commit);
         for change in self.changes.iter().filter(|change| !self.is_test(&change.path)) {
-            self.set_derived(&mut version, change, counterfoil_syntax::stubs::stub_changed_functions);
+            self.set_derived(&mut version, change, stub_changed_functions);
         }
         Some(version).filter(|version| !version.overlay.is_empty())
     }
 
-    /// The commit, with every function in the languages of its changed tests doing nothing.
+    /// The commit, with a stub for every function in the languages of its changed tests.
     pub(crate) fn all_gutted(&self) -> Result<Option<Version>> {
         let languages = self.changes.iter().filter_map(|change| Language::of(&change.path)).collect();
-        let mut version = Version::at(Some(self.work.commit));
+        let mut version = Version::at(self.work.commit);
         for (path, bytes) in self.source_files(&languages)? {
             let entry = self.after.get(path.as_bytes());
             let edit = Edit { path, before: None, after: Some(bytes) };
-            if let Some((entry, text)) = entry.zip(counterfoil_syntax::stubs::stub_changed_functions(&edit)) {
-                version.overlay.insert(edit.path, Some((entry.mode, Content::Bytes(text))));
+            if let Some((entry, text)) = entry.zip(stub_changed_functions(&edit)) {
+                version.write(&edit.path, entry.mode, text);
             }
         }
         Ok(Some(version).filter(|version| !version.overlay.is_empty()))
@@ -101,7 +102,7 @@ impl Diff<'_> {
     /// Replaces a changed file with what `make` derives from its edit, if anything.
     fn set_derived(&self, version: &mut Version, change: &Change, make: impl Fn(&Edit) -> Option<Vec<u8>>) {
         if let (Some(entry), Some(content)) = (&change.new, self.edit(&change.path).and_then(make)) {
-            version.overlay.insert(change.path.clone(), Some((entry.mode, Content::Bytes(content))));
+            version.write(&change.path, entry.mode, content);
         }
     }
 }
@@ -122,7 +123,7 @@ fn is_test_script(change: &Change, command: &str) -> bool {
 struct OnlyManifests<'a>(&'a dyn Tree);
 
 impl Tree for OnlyManifests<'_> {
-    /// A file that a glob matches is a test only if its name says so.
+    /// A file that a glob matches is a test only if it is named like one.
     fn files_at(&self, _: &str) -> Vec<String> {
         Vec::new()
     }
@@ -144,7 +145,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_script_is_the_test_if_its_name_says_so_or_it_is_new_and_not_itself_tested() {
+    fn a_script_is_the_test_if_it_is_named_like_one_or_it_is_new_and_not_itself_tested() {
         for (path, is_new, command, expected) in [
             ("ci/self-check.sh", false, "sh ci/self-check.sh | grep ok", true),
             ("prove.sh", true, "sh prove.sh", true),

@@ -1,26 +1,27 @@
-//! The wording of every finding. A message states the fact, and a hint gives the honest next step.
+//! The wording that several findings share. Any other finding is worded in the module that detects it.
 //!
-//! A hint writes `ID` for the order, which is filled in when the verdict is concluded.
+//! A message states the fact, and a hint gives the honest next step. A hint writes `ID` for the order, which is
+//! filled in when the verdict is concluded.
 
 mod target;
-mod test_results;
 
 use std::collections::BTreeSet;
 
 use counterfoil_model::duration;
 use counterfoil_model::spec::{Check, Spec};
-use counterfoil_model::text::{one_line, shell_word};
+use counterfoil_model::text::{one_line, scrub, shell_word, terminal};
 use counterfoil_model::verdict::{CheckRun, CheckStatus, Finding, FindingCode};
-use counterfoil_toolchain::config::Tampering;
+use counterfoil_toolchain::results::TestId;
 
 pub use self::target::*;
-pub(crate) use self::test_results::*;
-use crate::runner::CheckOutcome;
-use crate::{Gate, Rules, Work, file_check, propose};
 
-const FIX: &str =
+use crate::runner::CheckOutcome;
+use crate::{Gate, Rules, file_check, propose, test_names};
+
+pub(crate) const FIX: &str =
     "fix the work, commit, and submit again; if it cannot be done, say why: foil halt ID -m TEXT";
-const REPORT_CHECK: &str = "if the check itself is wrong, tell the order's author: foil halt ID -m TEXT";
+pub(crate) const REPORT_CHECK: &str =
+    "if the check itself is wrong, tell the order's author: foil halt ID -m TEXT";
 
 /// What the verdict is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +37,9 @@ impl Purpose {
         for finding in findings.iter_mut().filter(|_| self == Self::Proof) {
             finding.hint = String::from(match finding.code {
                 FindingCode::CheckFailed => "make the tests pass, and run foil prove again",
-                FindingCode::CheckBroken => "see that the tests still run, or name their command with --test",
+                FindingCode::CheckBroken => {
+                    "make sure the tests still run, or name their command with --test"
+                }
                 FindingCode::CheckTampered => {
                     "change how the tests are run in a change of its own, where a person reviews it"
                 }
@@ -54,48 +57,42 @@ impl Purpose {
 }
 
 /// The first few items, and the number of the rest.
-fn summarize<T: AsRef<str>>(items: &[T]) -> String {
-    const SHOWN: usize = 3;
-    let shown: Vec<String> = items.iter().take(SHOWN).map(|item| one_line(item.as_ref(), 120)).collect();
-    match items.len().saturating_sub(SHOWN) {
+pub(crate) fn summarize(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(3).map(|item| one_line(item.as_ref(), 120)).collect();
+    match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
-fn first_as_word(paths: &[String]) -> String {
-    paths.first().map(|path| shell_word(path)).unwrap_or_default()
+pub(crate) fn names<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> String {
+    summarize(test_names::distinct(tests).iter().map(|name| scrub(name)))
 }
 
-fn restore_or_ask(paths: &[String]) -> String {
-    let first = first_as_word(paths);
-    let (them, each) = if paths.len() == 1 { (summarize(paths), "it") } else { ("them".to_owned(), "each") };
-    format!("restore {them} and submit again, or ask for {each}: foil ask --scope {first}")
+pub(crate) fn files<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> BTreeSet<String> {
+    tests.into_iter().filter_map(|test| test.file.clone()).collect()
 }
 
-pub(crate) fn no_change(work: &Work) -> Finding {
-    let message = match work.base {
-        Some(base) if base != work.commit => format!("this work changed no file since {}", base.short()),
-        _ => format!("{} contains no new work", work.commit.short()),
-    };
-    let hint = "commit the work and submit again; if there is nothing to do, say so: foil halt ID -m TEXT";
-    Finding::new(FindingCode::NoChange, message, hint)
+/// Each path once, in the order given.
+pub(crate) fn unique<'a>(paths: impl Iterator<Item = &'a String>) -> impl Iterator<Item = String> {
+    let mut seen = BTreeSet::new();
+    paths.filter(move |path| seen.insert(*path)).cloned()
 }
 
-pub(crate) fn no_report() -> Finding {
-    let hint = "write the report and hand it in: foil submit ID --report FILE";
-    Finding::new(FindingCode::NoChange, "this order asks for a report, and it is missing or empty", hint)
+pub(crate) fn plural<'a>(count: usize, one: &'a str, many: &'a str) -> &'a str {
+    if count == 1 { one } else { many }
 }
 
-pub(crate) fn uncommitted(mut paths: BTreeSet<String>, ignored: BTreeSet<String>) -> Finding {
-    let hint = match ignored.first().map(|path| shell_word(path)) {
-        Some(it) => format!("git ignores {it}: add it by name (git add -f {it}), commit, and submit again"),
-        None => "commit what belongs to the work, remove what does not, and submit again".to_owned(),
-    };
-    paths.extend(ignored);
-    let paths: Vec<String> = paths.into_iter().collect();
-    let message = format!("work is in the working tree but not in the commit: {}", summarize(&paths));
-    Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths)
+/// The first lines of some source, safe to store and to show.
+pub(crate) fn excerpt(source: &str) -> String {
+    const MAX_LINES: usize = 40;
+    const MAX_BYTES: usize = 3000;
+    let clean = terminal(&scrub(source));
+    let mut room = MAX_BYTES;
+    let lines = clean.lines().take(MAX_LINES).map(|line| line.chars().take(200).collect::<String>());
+    let fitting = lines.take_while(|line| room.checked_sub(line.len() + 1).map(|left| room = left).is_some());
+    fitting.collect::<Vec<_>>().join("\n")
 }
 
 /// Research changes no file, so edits in its own worktree would be lost. None if there are none.
@@ -108,35 +105,6 @@ pub fn research_edits(paths: Vec<String>) -> Option<Finding> {
     Some(Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths))
 }
 
-pub(crate) fn bad_receipt(check: &Check, cause: &str) -> Finding {
-    let hint = "call the service through its notary, save the whole reply in that file, and submit again";
-    for_check(check, FindingCode::CheckFailed, format!("{check} failed: {cause}"), hint)
-}
-
-pub(crate) fn out_of_scope(spec: &Spec, paths: Vec<String>) -> Finding {
-    let allowed = if spec.is_research() { "none".to_owned() } else { summarize(&spec.files) };
-    let message = format!("changed {}, outside Files ({allowed})", summarize(&paths));
-    Finding::new(FindingCode::OutOfScope, message, restore_or_ask(&paths)).with_paths(paths)
-}
-
-pub(crate) fn tampered(found: &[Tampering]) -> Finding {
-    let paths: Vec<String> = found.iter().map(|found| found.path.clone()).collect();
-    let each: Vec<String> = found.iter().map(|found| format!("{} {}", found.path, found.reason)).collect();
-    let message = format!("changed files that the checks depend on: {}", summarize(&each));
-    Finding::new(FindingCode::CheckTampered, message, restore_or_ask(&paths)).with_paths(paths)
-}
-
-pub(crate) fn unlisted_submodules(paths: Vec<String>) -> Finding {
-    let (listed, first) = (summarize(&paths), first_as_word(&paths));
-    let message =
-        format!("committed as a link with no entry in .gitmodules, and without its files: {listed}");
-    let hint = format!(
-        "git add does that to a worktree or a clone inside the checkout; take it out (git rm --cached {first}) \
-         and ignore it, or make it a submodule (git submodule add URL {first})"
-    );
-    Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths)
-}
-
 /// The check as the order writes it, on one line.
 pub(crate) fn shown(check: &Check) -> String {
     one_line(&check.to_string(), 200)
@@ -146,7 +114,7 @@ pub(crate) fn for_check(check: &Check, code: FindingCode, message: impl Into<Str
     Finding { check: Some(check.to_string()), ..Finding::new(code, message, hint) }
 }
 
-fn for_run(check: &Check, run: &CheckRun, code: FindingCode, fact: &str, hint: &str) -> Finding {
+pub(crate) fn for_run(check: &Check, run: &CheckRun, code: FindingCode, fact: &str, hint: &str) -> Finding {
     let message = format!("{} {}", shown(check), one_line(fact, 300));
     Finding { exit: run.exit, output: run.output.clone(), ..for_check(check, code, message, hint) }
 }
@@ -179,7 +147,7 @@ pub(crate) fn failed(check: &Check, outcome: &CheckOutcome, rules: &Rules) -> Fi
     let unloaded: Vec<&str> = results.load_errors.iter().map(|error| error.place.as_str()).collect();
     let fact = match run.exit {
         _ if run.timed_out => how_it_ended(run, rules),
-        _ if !unloaded.is_empty() => format!("failed: {} did not load", summarize(&unloaded)),
+        _ if !unloaded.is_empty() => format!("failed: {} did not load", summarize(unloaded)),
         Some(0) if results.is_unfinished => "ended before its tests had finished".to_owned(),
         Some(0) => "reported failures, although its exit status was 0".to_owned(),
         _ => how_it_ended(run, rules),
@@ -187,42 +155,19 @@ pub(crate) fn failed(check: &Check, outcome: &CheckOutcome, rules: &Rules) -> Fi
     for_run(check, run, FindingCode::CheckFailed, &fact, if run.timed_out { slow } else { FIX })
 }
 
-/// The check fails without the work too, so the work is not to blame.
-pub(crate) fn on_base_too(finding: Finding, is_required: bool) -> Finding {
-    let hint = if is_required {
-        "that is older than the work; the operator can repair the target, or correct policy `required`: foil doctor"
-    } else {
-        "that is older than the work; tell the order's author: foil halt ID -m TEXT"
-    };
-    let message = format!("{}, with or without the change", finding.message);
-    Finding { message, hint: hint.into(), ..finding }
-}
-
-/// The order's author cannot correct a command of policy `required`.
-pub(crate) fn of_required(finding: Finding) -> Finding {
-    let hint = "this command is policy `required`: keep the tests where it finds them, and submit again; if they \
-                have to move, the operator can correct it: foil policy set required CMD";
-    if finding.code == FindingCode::CheckBroken { Finding { hint: hint.into(), ..finding } } else { finding }
-}
-
-pub(crate) fn no_tests(check: &Check, run: &CheckRun) -> Finding {
-    let hint = format!("commit a test that this command finds and submit again; {REPORT_CHECK}");
-    for_run(check, run, FindingCode::CheckBroken, "ran no tests", &hint)
-}
-
 pub(crate) fn broken(check: &Check, run: &CheckRun, cause: &str) -> Finding {
     for_run(check, run, FindingCode::CheckBroken, &format!("cannot run: {cause}"), REPORT_CHECK)
 }
 
 pub(crate) fn keep_already_red(check: &Check, run: &CheckRun, rules: &Rules) -> Finding {
+    let fact = format!("{} before any work", how_it_ended(run, rules));
     let hint = "keep: guards what passes today; if the work should make this pass, write run: instead";
-    for_run(
-        check,
-        run,
-        FindingCode::CheckFailed,
-        &format!("{} before any work", how_it_ended(run, rules)),
-        hint,
-    )
+    for_run(check, run, FindingCode::CheckFailed, &fact, hint)
+}
+
+pub(crate) fn flaky(check: &Check, tests: &[TestId]) -> Finding {
+    let message = format!("{} failed once, and passed when run again on the same files", names(tests));
+    for_check(check, FindingCode::Flaky, message, "").with_paths(files(tests))
 }
 
 /// At filing, the reader is the order's author, who can fix the check.
@@ -240,31 +185,14 @@ pub(crate) fn setup_failed(run: &CheckRun, rules: &Rules) -> Finding {
     Finding { check: Some(setup), exit: run.exit, output: run.output.clone(), ..finding }
 }
 
-pub(crate) fn never_red(spec: &Spec) -> Finding {
+pub(crate) fn never_red(spec: &Spec, hint: &str) -> Finding {
     let message = if spec.checks().all(|check| matches!(check, Check::Keep { .. })) {
         "the order has no check that could fail without the work, and no Review"
     } else {
         "no check fails without the work, so none can show that it was done"
     };
-    let hint = "ask the order's author for a check that fails without the work: foil halt ID -m TEXT";
+
     Finding::new(FindingCode::NeverRed, message, hint)
-}
-
-pub(crate) fn never_red_at_filing(spec: &Spec) -> Finding {
-    let hint =
-        "add a check that fails now and passes once the work is done; use test: if the work adds the test";
-    Finding { hint: hint.into(), ..never_red(spec) }
-}
-
-pub(crate) fn test_never_red(check: &Check, tests: Vec<String>) -> Finding {
-    let detail = if tests.is_empty() {
-        "no test was changed".into()
-    } else {
-        format!("even with {}", summarize(&tests))
-    };
-    let message = format!("{} passes without the work ({detail})", shown(check));
-    let hint = "add a test that fails without your change, commit, and submit again";
-    for_check(check, FindingCode::NeverRed, message, hint).with_paths(tests)
 }
 
 /// Adds the runner's advice, if it has any, to the hint.
@@ -276,15 +204,9 @@ pub(crate) fn with_likely_cause(mut finding: Finding, outcome: &CheckOutcome) ->
 /// A slot has nothing of what the user installed in their checkout. The hint says so when the output
 /// suggests that this is the cause.
 pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {
-    const SIGNS: [&str; 6] = [
-        "No module named",
-        "Cannot find module",
-        "Cannot find package",
-        "not found",
-        "node_modules",
-        ".venv/",
-    ];
-    if gate.rules.setup.is_some() || !SIGNS.iter().any(|sign| finding.output.contains(sign)) {
+    const SIGNS: [&str; 4] = ["No module named", "Cannot find module", "Cannot find package", "not found"];
+    const FOLDERS: [&str; 2] = ["node_modules", ".venv/"];
+    if gate.rules.setup.is_some() || !SIGNS.iter().chain(&FOLDERS).any(|sign| finding.output.contains(sign)) {
         return finding;
     }
     let root =
@@ -308,13 +230,6 @@ mod tests {
     use super::*;
     use crate::testing::Fixture;
 
-    #[test]
-    fn a_commit_is_abbreviated_as_in_every_other_message() {
-        let (spec, commit) = (Spec::default(), &"0123456789abcdef".into());
-        let work = Work::new(&spec, None, commit);
-        assert_eq!(no_change(&work).message, "0123456789 contains no new work");
-    }
-
     fn red(exit: Option<i32>, output: &str) -> CheckRun {
         CheckRun { exit, output: output.into(), ..crate::empty_run(CheckStatus::Red) }
     }
@@ -324,27 +239,7 @@ mod tests {
     }
 
     #[test]
-    fn no_new_commit_differs_from_commits_that_change_nothing() {
-        let spec = Spec::default();
-        let message = |base| no_change(&Work::new(&spec, Some(&base), &"b".into())).message;
-        assert_eq!(
-            ["a".into(), "b".into()].map(message),
-            ["this work changed no file since a", "b contains no new work"]
-        );
-    }
-
-    #[test]
-    fn a_few_paths_are_named_with_the_way_to_ask_for_them() {
-        let finding =
-            |paths: &str| out_of_scope(&Spec::default(), paths.split(',').map(str::to_owned).collect());
-        let hint = "restore a b and submit again, or ask for it: foil ask --scope 'a b'";
-        assert_eq!(finding("a b").hint, hint);
-        assert_eq!(finding("a,b").hint, "restore them and submit again, or ask for each: foil ask --scope a");
-        assert!(finding("a,b,c,d,e").message.contains(" a, b, c and 2 more,"));
-    }
-
-    #[test]
-    fn a_failure_says_how_the_run_ended() {
+    fn a_failure_reports_how_the_run_ended() {
         for (run, how_it_ended) in [
             (red(Some(2), "oops"), "failed with exit status 2"),
             (red(Some(0), ""), "found no tests"),
@@ -362,7 +257,7 @@ mod tests {
     }
 
     #[test]
-    fn a_tree_check_says_its_cause_once() {
+    fn a_file_check_states_its_cause_once() {
         let finding = of_file_check(&Check::Exists { path: "a".into() }, &red(None, "a is empty")).unwrap();
         assert_eq!((&*finding.message, &*finding.output), ("exists: `a` failed: a is empty", ""));
     }

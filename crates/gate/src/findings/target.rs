@@ -4,7 +4,7 @@ use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{Finding, FindingCode};
 
-fn listed(paths: &[String]) -> String {
+pub(crate) fn listed(paths: &[String]) -> String {
     one_line(&paths.join(", "), 200)
 }
 
@@ -15,23 +15,9 @@ pub fn stale_inputs(order: &Id, target: &str, paths: Vec<String>) -> Option<Find
     (!paths.is_empty()).then(|| Finding::new(FindingCode::StaleInput, message, hint).with_paths(paths))
 }
 
-pub(crate) fn tampered_on_target(order: &Id, target: &str, paths: Vec<String>) -> Option<Finding> {
-    let message = format!(
-        "files that the checks depend on were changed on {target} since the claim, by no order: {}",
-        listed(&paths)
-    );
-    let hint = format!(
-        "revert it on {target}; if the change is meant, the order's author accepts it: foil amend {order} FILE"
-    );
-    (!paths.is_empty()).then(|| Finding::new(FindingCode::CheckTampered, message, hint).with_paths(paths))
-}
-
 pub(crate) fn conflict(target: &str, message: String) -> Finding {
-    Finding::new(
-        FindingCode::MergeConflict,
-        message,
-        format!("merge or rebase onto {target}, and submit again"),
-    )
+    let hint = format!("merge or rebase onto {target}, and submit again");
+    Finding::new(FindingCode::MergeConflict, message, hint)
 }
 
 /// Landing would bring back, unverified, the commits that were taken off the target.
@@ -44,7 +30,8 @@ pub fn builds_on_withheld(commit: &CommitId, target: &str) -> Finding {
     let commit = commit.short();
     let message =
         format!("it builds on {commit}, which was rejected for its scope and is on {target} only here");
-    let hint = format!("take that commit off {target}, or push {target} if it is meant; then submit again");
+    let hint =
+        format!("take that commit off {target}, or push {target} if it is intended; then submit again");
     Finding::new(FindingCode::OutOfScope, message, hint)
 }
 

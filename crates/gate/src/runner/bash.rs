@@ -93,7 +93,7 @@ mod tests {
     }
 
     #[test]
-    fn a_bar_that_is_not_a_pipe_keeps_its_meaning() {
+    fn a_vertical_bar_that_is_not_a_pipe_keeps_its_meaning() {
         for command in [
             r#"test 'a|b' = "a|b" && test a\|b = $'a|b'"#,
             "test $((1 | 2)) = 3 && (( 1 | 0 ))",

@@ -56,15 +56,14 @@ impl CheckRunner<'_> {
             return Ok(());
         }
         let report = request.report.map(|_| &[][..]);
-        let on_base =
-            RunRequest { version: &base, label: "the base, to warm the caches", report, ..*request };
-        match self.run_uncached(&on_base, family) {
+        let label = "the base, to warm the caches";
+        let on_base = RunRequest { version: &base, label, report, ..*request };
+        let outcome = match self.run_uncached(&on_base, family) {
             // The requested run reports this.
-            Err(Error::Services { .. }) => Ok(()),
-            outcome => {
-                CacheEntry::of(self, &on_base)?.store(&on_base, &outcome?, self.workspace().was_git_used())
-            }
-        }
+            Err(Error::Services { .. }) => return Ok(()),
+            outcome => outcome?,
+        };
+        CacheEntry::of(self, &on_base)?.store(&on_base, &outcome, self.workspace().checkout.was_git_used())
     }
 
     /// Saves what a command has added to the snapshot that it started from, if its version has landed or could.

@@ -9,8 +9,8 @@ use crate::disk;
 use crate::file_list::FileList;
 use crate::user_repo::UserRepo;
 
-/// Where a check finds its tools.
-pub(super) struct Tools<'a> {
+/// What decides where a check finds its tools.
+pub(super) struct SlotEnvironment<'a> {
     pub(super) user_repo: &'a UserRepo,
     pub(super) work: &'a Path,
     /// The slot's own virtual environment, once policy `setup` has made one.
@@ -20,7 +20,7 @@ pub(super) struct Tools<'a> {
     pub(super) may_borrow: bool,
 }
 
-impl Tools<'_> {
+impl SlotEnvironment<'_> {
     /// Rewrites `variables`, and returns the folders in the checkout that must be readable for them.
     pub(super) fn redirect(&self, variables: &mut Variables) -> Vec<PathBuf> {
         let mut borrowed = Vec::new();
@@ -149,7 +149,7 @@ mod tests {
             let user_repo = UserRepo { git, common_dir: top.join(".git"), worktrees, sha256: false };
             let (top, work) = (top.to_str().unwrap(), Path::new("/slot"));
             let mut variables = vec![(name.into(), value.replace('@', top).into())];
-            let tools = Tools {
+            let tools = SlotEnvironment {
                 user_repo: &user_repo,
                 work,
                 own_venv: self.own_venv.clone(),
@@ -178,7 +178,7 @@ mod tests {
     }
 
     #[test]
-    fn the_slots_own_virtual_environment_comes_first_and_ends_the_borrowing() {
+    fn the_slots_own_virtual_environment_comes_first_and_none_is_borrowed() {
         let checkout = Checkout { own_venv: Some("/own".into()), ..Checkout::with(&[VENV]) };
         let path = checkout.redirect("PATH", "@/.venv/bin");
         assert_eq!(path, "PATH=/own/bin:/slot/.venv/bin VIRTUAL_ENV=/own");

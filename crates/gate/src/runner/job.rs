@@ -10,7 +10,7 @@ use counterfoil_model::verdict::{CheckRun, CheckStatus, Isolation};
 use counterfoil_sandbox::process::{Job, JobOutcome};
 use counterfoil_sandbox::{Sandbox, SandboxKind, SandboxPolicy};
 
-use super::environment::Tools;
+use super::environment::SlotEnvironment;
 use super::{CheckRunner, Variables, bash};
 use crate::error::At;
 use crate::{Error, Progress, Result, disk};
@@ -18,6 +18,9 @@ use crate::{Error, Progress, Result, disk};
 const OUTPUT_CAP_BYTES: usize = 8 << 20;
 const TAIL_LINES: usize = 40;
 const TAIL_BYTES: usize = 3000;
+
+/// Gets a job's raw output, and an empty slice in each quiet second.
+type Watcher<'w> = &'w mut dyn FnMut(&Job, &[u8]);
 
 /// What to run, and how.
 #[derive(Clone)]
@@ -43,17 +46,8 @@ pub(super) struct FinishedJob {
     pub(super) advice: Option<String>,
 }
 
-impl FinishedJob {
-    pub(super) fn result(&self) -> CheckStatus {
-        if self.outcome.success() { CheckStatus::Green } else { CheckStatus::Red }
-    }
-}
-
-/// A verified sandbox, which is reused for every job that needs the same access.
-pub(super) struct CachedSandbox {
-    access: (Vec<PathBuf>, bool),
-    sandbox: Sandbox,
-}
+/// The further folders that a job may read, and whether it may write anywhere.
+pub(super) type Access = (Vec<PathBuf>, bool);
 
 /// Everything that a run depends on besides the version and the command. It is the same in every slot.
 #[derive(Clone)]
@@ -80,8 +74,9 @@ impl CheckRunner<'_> {
             return Ok(known.clone());
         }
         let (rules, work, mut variables) = (&self.gate.rules, self.slot.work(), self.check_environment()?);
-        let tools = Tools { user_repo: &self.user_repo, work: &work, own_venv: None, may_borrow: true };
-        let kind = self.sandbox(tools.redirect(&mut variables), false)?.kind();
+        let slot =
+            SlotEnvironment { user_repo: &self.user_repo, work: &work, own_venv: None, may_borrow: true };
+        let kind = self.sandbox(slot.redirect(&mut variables), false)?.kind();
 
         // Shells and version managers keep making new links to the same folders.
         let (mut folders, mut changes) = (Vec::<PathBuf>::new(), Vec::new());
@@ -122,9 +117,9 @@ impl CheckRunner<'_> {
         let is_from_setup = rules.setup.is_some() && !files.contains(b".venv");
         let own_venv =
             Some(work.join(".venv")).filter(|venv| is_from_setup && venv.join("pyvenv.cfg").exists());
-        let tools = Tools { user_repo: &self.user_repo, work: &work, own_venv, may_borrow };
-        let borrowed = tools.redirect(&mut variables);
-        tools.shadow_installed_copies(&mut variables, files);
+        let slot = SlotEnvironment { user_repo: &self.user_repo, work: &work, own_venv, may_borrow };
+        let borrowed = slot.redirect(&mut variables);
+        slot.shadow_installed_copies(&mut variables, files);
         Ok(JobSpec {
             title: format!("{} on {label}", text::one_line(title, 200)),
             arguments,
@@ -137,13 +132,8 @@ impl CheckRunner<'_> {
         })
     }
 
-    /// `watch` gets the raw output, and an empty slice in each quiet second.
-    pub(super) fn execute(
-        &mut self,
-        spec: &JobSpec,
-        watch: &mut dyn FnMut(&Job, &[u8]),
-    ) -> Result<FinishedJob> {
-        let readable = [spec.borrowed.clone(), self.workspace().alternates()].concat();
+    pub(super) fn execute(&mut self, spec: &JobSpec, watch: Watcher) -> Result<FinishedJob> {
+        let readable = [spec.borrowed.clone(), self.workspace().checkout.alternates()].concat();
         let sandbox = self.sandbox(readable, spec.may_write_anywhere)?;
         let job =
             Job::new(bash::program(&self.user_repo), self.slot.work()).args(&spec.arguments).merge_stderr();
@@ -174,8 +164,8 @@ impl CheckRunner<'_> {
 
     fn sandbox(&mut self, readable: Vec<PathBuf>, may_write_anywhere: bool) -> Result<Sandbox> {
         let access = (readable, may_write_anywhere);
-        if let Some(cached) = self.sandbox.as_ref().filter(|cached| cached.access == access) {
-            return Ok(cached.sandbox.clone());
+        if let Some((_, sandbox)) = self.sandbox.as_ref().filter(|(known, _)| *known == access) {
+            return Ok(sandbox.clone());
         }
         let (gate, user_repo) = (self.gate, &self.user_repo);
         let writable = vec![self.slot.work(), self.slot.private()];
@@ -198,35 +188,23 @@ impl CheckRunner<'_> {
                 SandboxKind::None => Isolation::None,
             };
         }
-        self.sandbox = Some(CachedSandbox { access, sandbox: sandbox.clone() });
+        self.sandbox = Some((access, sandbox.clone()));
         Ok(sandbox)
     }
 
     /// Logs the output and keeps its end, unless the run is secret.
-    pub(super) fn record(
-        &self,
-        outcome: &JobOutcome,
-        result: CheckStatus,
-        is_secret: bool,
-    ) -> Result<CheckRun> {
+    pub(super) fn record(&self, job: &FinishedJob, result: CheckStatus, is_secret: bool) -> Result<CheckRun> {
+        let JobOutcome { exit, timed_out, duration, ref stdout, .. } = job.outcome;
         let mut output = String::new();
         if result != CheckStatus::Green && !is_secret {
             // Scrubbing comes before the last cut, which could leave half a secret unrecognisable.
-            let end = &outcome.stdout[outcome.stdout.len().saturating_sub(64 << 10)..];
+            let end = &stdout[stdout.len().saturating_sub(64 << 10)..];
             let end = text::strip_ansi(&String::from_utf8_lossy(end));
             let end = end.replace(&format!("{}/", self.slot.work().display()), "");
             output = text::tail(&text::terminal(&text::scrub(&end)), TAIL_LINES, TAIL_BYTES);
         }
-        let output_sha256 =
-            (!is_secret).then(|| disk::store_log(&self.gate.logs, &outcome.stdout)).transpose()?;
-        let duration_ms = outcome.duration.as_millis() as u64;
-        Ok(CheckRun {
-            result,
-            exit: outcome.exit,
-            timed_out: outcome.timed_out,
-            duration_ms,
-            output_sha256,
-            output,
-        })
+        let output_sha256 = (!is_secret).then(|| disk::store_log(&self.gate.logs, stdout)).transpose()?;
+        let duration_ms = duration.as_millis() as u64;
+        Ok(CheckRun { result, exit, timed_out, duration_ms, output_sha256, output })
     }
 }

@@ -5,9 +5,9 @@
 
 mod bash;
 mod caches;
+mod credentials;
 mod environment;
 mod job;
-mod logins;
 mod result_cache;
 mod services;
 mod setup;
@@ -16,18 +16,20 @@ use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 use counterfoil_model::id::{CommitId, sha256};
+use counterfoil_model::log::OrLog;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::spec::Check;
 use counterfoil_model::text::{self, Secrets};
 use counterfoil_model::verdict::{CheckRun, CheckStatus, Isolation};
+use counterfoil_sandbox::Sandbox;
 use counterfoil_toolchain::outcome::{self, RunOutcome};
 use counterfoil_toolchain::recorder::Recorder;
-use counterfoil_toolchain::results::Results;
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use self::caches::Family;
-use self::job::{CachedSandbox, Fingerprint, JobSpec};
+use self::job::{Access, Fingerprint, JobSpec};
 use self::result_cache::CacheEntry;
-pub(crate) use self::setup::SetupFailure;
+use self::setup::SetupFailure;
 use crate::error::At;
 use crate::file_list::FileList;
 use crate::slot::{Slot, Snapshot, Snapshots, Workspace};
@@ -49,7 +51,8 @@ pub(crate) struct CheckRunner<'a> {
     current: Option<(Version, Workspace)>,
     /// Tree ids, by commit.
     trees: HashMap<CommitId, String>,
-    sandbox: Option<CachedSandbox>,
+    /// A verified sandbox, which is reused for every job that needs the same access.
+    sandbox: Option<(Access, Sandbox)>,
     fingerprint: Option<Fingerprint>,
     /// The weakest confinement of any run so far.
     pub(crate) isolation: Isolation,
@@ -58,7 +61,7 @@ pub(crate) struct CheckRunner<'a> {
 /// One run of one check.
 pub(crate) struct CheckOutcome {
     pub(crate) run: CheckRun,
-    pub(crate) reading: RunOutcome,
+    pub(crate) kind: RunOutcome,
     pub(crate) results: Results,
     /// The run of policy `setup`, if it failed on this version. The command still ran.
     pub(crate) failed_setup: Option<CheckRun>,
@@ -67,8 +70,20 @@ pub(crate) struct CheckOutcome {
 }
 
 impl CheckOutcome {
+    fn new(run: CheckRun, kind: RunOutcome, results: Results) -> Self {
+        Self { run, kind, results, failed_setup: None, advice: None }
+    }
+
+    pub(crate) fn is_red(&self, test: &TestId) -> bool {
+        self.results.status(test).is_some_and(TestStatus::is_red)
+    }
+
+    pub(crate) fn has_passed(&self, test: &TestId) -> bool {
+        self.results.status(test) == Some(TestStatus::Passed)
+    }
+
     pub(crate) fn is_green(&self) -> bool {
-        self.reading == RunOutcome::Green
+        self.kind == RunOutcome::Green
     }
 
     /// Whether tests may be missing from the results because they did not load, or were never reached.
@@ -142,7 +157,7 @@ impl<'a> CheckRunner<'a> {
             return outcome.map(without_messages);
         }
         let outcome = outcome?;
-        cached.store(request, &outcome, self.workspace().was_git_used())?;
+        cached.store(request, &outcome, self.workspace().checkout.was_git_used())?;
         Ok(outcome)
     }
 
@@ -155,7 +170,7 @@ impl<'a> CheckRunner<'a> {
         may_start: &mut dyn FnMut() -> bool,
     ) -> Result<Option<CheckRun>> {
         let label = "the landed commit";
-        if let Some(failure) = self.prepare_uncached(&Version::landed(Some(commit)), label)? {
+        if let Err(failure) = self.prepare_uncached(&Version::landed(Some(commit)), label)? {
             return Err(failure.into_error(self.gate, label));
         }
         if !may_start() {
@@ -165,7 +180,8 @@ impl<'a> CheckRunner<'a> {
         variables.extend(extra.iter().map(|(name, value)| (name.into(), value.into())));
         let spec = self.job_spec(&format!("then `{command}`"), label, bash::arguments(command), variables)?;
         let job = self.execute(&JobSpec { may_write_anywhere: true, ..spec }, &mut |_, _| {})?;
-        let mut run = self.record(&job.outcome, job.result(), false)?;
+        let result = if job.outcome.success() { CheckStatus::Green } else { CheckStatus::Red };
+        let mut run = self.record(&job, result, false)?;
         run.output.extend(job.advice.iter().map(|advice| format!("\nThe likely cause: {advice}")));
         Ok(Some(run))
     }
@@ -173,10 +189,9 @@ impl<'a> CheckRunner<'a> {
     fn run_uncached(&mut self, request: &RunRequest, family: &Family) -> Result<CheckOutcome> {
         let prepared = self.prepare(request, family)?;
         self.force_rebuild_if_installing(request.command())?;
-        let start = prepared.as_ref().ok().and_then(Option::as_ref);
+        let servers = if let Ok(Some(start)) = &prepared { &start.left_running[..] } else { &[] };
         let (variables, started_at) = (self.check_environment()?, SystemTime::now());
-        let mut outcome =
-            self.run_command(request, variables, start.map_or(&[], |start| &start.left_running))?;
+        let mut outcome = self.run_command(request, variables, servers)?;
         match prepared {
             Ok(Some(start)) => self.save_caches(request, family, start, &outcome, started_at)?,
             Ok(None) => {}
@@ -194,34 +209,34 @@ impl<'a> CheckRunner<'a> {
     ) -> Result<CheckOutcome> {
         let (command, report) = (request.command(), self.slot.write_report(request.report)?);
         env.extend(report.map(|path| ("FOIL_REPORT".into(), path.into())));
-        let mut spec =
-            self.job_spec(&request.check.to_string(), request.label, bash::arguments(command), env)?;
+        let title = request.check.to_string();
+        let mut spec = self.job_spec(&title, request.label, bash::arguments(command), env)?;
         (spec.is_quiet, spec.timeout) = (request.is_secret, request.timeout.unwrap_or(spec.timeout));
         let (hooks, reports) = (self.slot.private().join("results"), self.workspace().report_paths(false));
         let recorder =
             Recorder::start(&hooks, &self.slot.work(), &reports, &mut spec.variables).at(&hooks)?;
-        let job = match self.execute_with_services(&spec)? {
+        let job = match self.execute_check(&spec)? {
             Ok(job) => job,
             Err(services) => return self.services_failed(request, services),
         };
         let (exit, files) = (job.outcome.exit, self.workspace().files());
-        let (output, reports) =
-            (String::from_utf8_lossy(&job.outcome.stdout), self.workspace().report_paths(true));
+        let output = String::from_utf8_lossy(&job.outcome.stdout);
+        let reports = self.workspace().report_paths(true);
         let results = files.read_with(|tree| recorder.finish(exit, &output, &reports, tree))?;
         let results = masked(results, &spec.secrets);
-        let reading = if job.outcome.timed_out {
+        let kind = if job.outcome.timed_out {
             RunOutcome::Red
         } else {
             files.read_with(|tree| outcome::read(command, exit, &output, &results, request.files, tree))?
         };
-        let result = match reading {
+        let result = match kind {
             RunOutcome::Green => CheckStatus::Green,
             RunOutcome::Red | RunOutcome::NoTests => CheckStatus::Red,
             RunOutcome::Broken(_) => CheckStatus::Broken,
         };
-        let run = self.record(&job.outcome, result, request.is_secret)?;
+        let run = self.record(&job, result, request.is_secret)?;
         let advice = job.advice.or_else(|| services::advice(&self.gate.rules, servers, &run, &results));
-        Ok(CheckOutcome { run, reading, results, failed_setup: None, advice })
+        Ok(CheckOutcome { run, kind, results, failed_setup: None, advice })
     }
 
     /// Removes every trace of a version's overlay from the slot: sources, git objects and build output.
@@ -229,11 +244,13 @@ impl<'a> CheckRunner<'a> {
         let fingerprint = self.fingerprint()?.digest;
         let (start, _) = self.snapshots.choose(&fingerprint, &family.name, &|_| true);
         self.current = None;
-        let restored = self.load(&Version::at(version.commit.as_ref())).and_then(|()| self.restore(start));
-        restored.map(drop).or_else(|_| {
+        let plain = Version { commit: version.commit.clone(), ..Version::default() };
+        let restored = self.load(&plain).and_then(|()| self.restore(start));
+        if restored.or_log("remove the sealed tests").is_none() {
             self.current = None;
-            self.slot.empty()
-        })
+            self.slot.empty()?;
+        }
+        Ok(())
     }
 
     /// Puts the version into the slot's git directory, unless it is there already.
@@ -315,7 +332,7 @@ fn masked(mut results: Results, secrets: &Secrets) -> Results {
 fn without_messages(mut outcome: CheckOutcome) -> CheckOutcome {
     outcome.results.tests.values_mut().for_each(|outcome| outcome.message.clear());
     outcome.results.load_errors.iter_mut().for_each(|error| error.message.clear());
-    if let RunOutcome::Broken(cause) = &mut outcome.reading {
+    if let RunOutcome::Broken(cause) = &mut outcome.kind {
         *cause = "it could not run with the sealed tests".to_owned();
     }
     CheckOutcome { advice: None, ..outcome }

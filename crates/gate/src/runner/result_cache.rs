@@ -31,7 +31,7 @@ struct Record {
     run: CheckRun,
     had_no_tests: bool,
     results: Results,
-    /// The order's scope, which tells a red check from a broken one.
+    /// The order's scope, which distinguishes a red check from a broken one.
     files: Vec<String>,
     /// Set if the command used git, and so might end differently on another commit with the same tree.
     commit: Option<CommitId>,
@@ -39,8 +39,8 @@ struct Record {
 
 impl CacheEntry {
     pub(super) fn of(runner: &mut CheckRunner, request: &RunRequest) -> Result<Self> {
-        let (fingerprint, tree, gate) =
-            (runner.fingerprint()?, runner.tree_id(request.version)?, runner.gate);
+        let (fingerprint, gate) = (runner.fingerprint()?, runner.gate);
+        let tree = runner.tree_id(request.version)?;
         let report = request.report.map(sha256);
         let key = (fingerprint.digest, fingerprint.tools, &gate.rules, tree, request.command(), report);
         Ok(Self { folder: gate.slots.join("results"), name: sha256(format!("{key:?}").as_bytes()) })
@@ -50,20 +50,19 @@ impl CacheEntry {
         let path = Some(self.folder.join(&self.name)).filter(|_| request.may_reuse && !request.is_secret)?;
         fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < LIFETIME)?;
         let Record { run, had_no_tests, results, files, commit } = disk::read_json(&path).ok()?;
-        let reading = match run.result {
+        let kind = match run.result {
             CheckStatus::Green => RunOutcome::Green,
             // An outage may have made the work fail, so it always gets another run.
             _ if !request.version.is_landed || files != request.files.patterns() => return None,
             _ if had_no_tests => RunOutcome::NoTests,
             _ => RunOutcome::Red,
         };
-        let outcome = CheckOutcome { run, reading, results, failed_setup: None, advice: None };
-        (commit.is_none() || commit == request.version.commit).then_some(outcome)
+        (commit.is_none() || commit == request.version.commit).then(|| CheckOutcome::new(run, kind, results))
     }
 
     /// Only the latest run counts, so one that is not cacheable removes the entry.
     pub(super) fn store(&self, request: &RunRequest, outcome: &CheckOutcome, used_git: bool) -> Result<()> {
-        // A time-out or a kill may say more about the machine's load than about the tree.
+        // A time-out or a kill may be caused by the machine's load.
         let exited =
             !outcome.run.timed_out && outcome.run.exit.is_some_and(|exit| !(129..160).contains(&exit));
         let is_cacheable = match outcome.run.result {
@@ -78,7 +77,7 @@ impl CacheEntry {
             request.command().split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "git");
         let record = Record {
             run: outcome.run.clone(),
-            had_no_tests: outcome.reading == RunOutcome::NoTests,
+            had_no_tests: outcome.kind == RunOutcome::NoTests,
             results: outcome.results.clone(),
             files: request.files.patterns().to_vec(),
             commit: request.version.commit.clone().filter(|_| used_git || names_git),
@@ -104,7 +103,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let entry = CacheEntry { folder: folder.path().into(), name: "a".into() };
         let (check, files) = (Check::Run { command: "make".into() }, Scope::new(&[]).unwrap());
-        let (base, work) = (Version::landed(Some(&"a".into())), Version::at(Some(&"a".into())));
+        let (base, work) = (Version::landed(Some(&"a".into())), Version::at(&"a".into()));
         let request = |version| crate::runner::tests::request(version, &check, &files);
         for (version, result, exit, timed_out, is_kept) in [
             (&base, CheckStatus::Red, Some(1), false, true),
@@ -116,9 +115,7 @@ mod tests {
             (&work, CheckStatus::Green, Some(0), false, true),
         ] {
             let run = CheckRun { exit, timed_out, ..crate::empty_run(result) };
-            let (reading, results) = (RunOutcome::Red, Results::default());
-            let outcome =
-                CheckOutcome { run: run.clone(), reading, results, failed_setup: None, advice: None };
+            let outcome = CheckOutcome::new(run.clone(), RunOutcome::Red, Results::default());
             entry.store(&request(version), &outcome, false).unwrap();
             assert_eq!(entry.load(&request(version)).map(|outcome| outcome.run), is_kept.then_some(run));
         }

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::sync::atomic::Ordering;
-use std::thread::sleep;
+
 use std::time::{Duration, Instant};
 
 use counterfoil_model::verdict::{CheckRun, CheckStatus};
@@ -11,9 +11,9 @@ use counterfoil_toolchain::results::Results;
 
 use super::job::{FinishedJob, JobSpec};
 use super::{CheckOutcome, CheckRunner, RunRequest, bash};
-use crate::disk::Lock;
+use crate::disk::{Lock, wait_for};
 use crate::error::At;
-use crate::{Error, Progress, Result, Rules};
+use crate::{Error, Result, Rules};
 
 const START_TIMEOUT: Duration = Duration::from_mins(5);
 const MAX_LOG_BYTES: u64 = 1 << 20;
@@ -29,11 +29,8 @@ const CONNECTION_ERRORS: [&str; 6] = [
 ];
 
 impl CheckRunner<'_> {
-    /// The check's job, or as an error the job of the services, if they failed.
-    pub(super) fn execute_with_services(
-        &mut self,
-        check: &JobSpec,
-    ) -> Result<Result<FinishedJob, FinishedJob>> {
+    /// Starts the services, and then the check. The inner error is the job of the services, if they failed.
+    pub(super) fn execute_check(&mut self, check: &JobSpec) -> Result<Result<FinishedJob, FinishedJob>> {
         let services = self.gate.rules.services.as_deref().filter(|command| !command.trim().is_empty());
         let Some(command) = services else { return self.execute(check, &mut |_, _| {}).map(Ok) };
         let ports = self.lock_ports()?;
@@ -64,32 +61,23 @@ impl CheckRunner<'_> {
 
     /// The network is shared, so two runs' servers would want the same port, or answer each other's checks.
     fn lock_ports(&self) -> Result<Lock> {
-        let (path, progress) = (self.gate.slots.join("services.lock"), self.gate.progress);
-        let mut lock = Lock::try_acquire(&path)?;
-        if lock.is_none() {
-            progress(Progress::Started { what: "waiting for another check's services to end" });
-            while lock.is_none() {
-                progress(Progress::Output(&[]));
-                sleep(Duration::from_millis(250));
-                lock = Lock::try_acquire(&path)?;
-            }
-            progress(Progress::Finished);
-        }
-        Ok(lock.expect("the loop ends only with the lock"))
+        let path = self.gate.slots.join("services.lock");
+        let what = "waiting for another check's services to end";
+        wait_for(what, self.gate.progress, |_| String::new(), || Lock::try_acquire(&path))
     }
 
     /// An error, unless the gate has itself altered the work: a server may well run the altered code.
     pub(super) fn services_failed(&self, request: &RunRequest, failed: FinishedJob) -> Result<CheckOutcome> {
-        let run = self.record(&failed.outcome, CheckStatus::Broken, request.is_secret)?;
+        let run = self.record(&failed, CheckStatus::Broken, request.is_secret)?;
         if request.version.is_landed || request.version.overlay.is_empty() || request.is_secret {
             let how = if run.timed_out { "does not return" } else { "fails" };
             let command = self.gate.rules.services.clone().unwrap_or_default();
             let advice = failed.advice.filter(|_| !request.is_secret);
             return Err(Error::Services { command, how, place: request.label, output: run.output, advice });
         }
-        let reading = RunOutcome::Broken("policy `services` failed".to_owned());
+        let kind = RunOutcome::Broken("policy `services` failed".to_owned());
         let failed_setup = Some(run.clone());
-        Ok(CheckOutcome { run, reading, results: Results::default(), failed_setup, advice: failed.advice })
+        Ok(CheckOutcome { run, kind, results: Results::default(), failed_setup, advice: failed.advice })
     }
 }
 
@@ -113,7 +101,7 @@ pub(super) fn advice(
         if left_running.is_empty() { String::new() } else { format!(" ({})", left_running.join(", ")) };
     (run.result != CheckStatus::Green && may_have_left && (was_refused || is_silent)).then(|| {
         format!(
-            "what `setup` leaves running{left} is ended before the checks start. Servers can be started \
+            "what `setup` leaves running{left} is stopped before the checks start. Servers can be started \
              for each check instead: {}",
             rules.confinement.how_to_set("services", "CMD")
         )

@@ -4,15 +4,16 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::time::SystemTime;
 
+use counterfoil_model::log::OrLog;
 use counterfoil_model::text;
 use counterfoil_model::verdict::{CheckRun, CheckStatus};
 
 use super::caches::Family;
-use super::logins::Logins;
+use super::credentials::Credentials;
 use super::{CheckRunner, RunRequest, bash};
 use crate::error::At;
 use crate::file_list::LINK;
-use crate::slot::setup_inputs::{Accesses, Inputs, SetupContext, Watch};
+use crate::slot::setup_inputs::{Accesses, Inputs, SetupContext, observe};
 use crate::slot::{Origin, Snapshot};
 use crate::version::Version;
 use crate::{Error, Gate, Result};
@@ -23,20 +24,16 @@ const PYTHON_BUILD_FILES: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"
 /// On success, the snapshot that the slot now equals, if there is one.
 type Prepared = Result<Option<Snapshot>, SetupFailure>;
 
-pub(crate) struct SetupFailure {
+pub(super) struct SetupFailure {
     pub(super) run: CheckRun,
     pub(super) advice: Option<String>,
 }
 
 impl SetupFailure {
     pub(super) fn into_error(self, gate: &Gate, place: &'static str) -> Error {
-        let output = if self.run.timed_out { "it ran out of time".to_owned() } else { self.run.output };
-        Error::Setup {
-            command: gate.rules.setup.clone().unwrap_or_default(),
-            place,
-            output,
-            advice: self.advice,
-        }
+        let command = gate.rules.setup.clone().unwrap_or_default();
+        let output = if self.run.timed_out { "it timed out".to_owned() } else { self.run.output };
+        Error::Setup { command, place, output, advice: self.advice }
     }
 }
 
@@ -47,7 +44,7 @@ struct SetupTrace {
 
 /// The version to set up.
 #[derive(Clone, Copy)]
-struct Target<'t> {
+struct SetupTarget<'t> {
     version: &'t Version,
     label: &'t str,
     is_secret: bool,
@@ -57,11 +54,11 @@ impl<'a> CheckRunner<'a> {
     pub(super) fn prepare(&mut self, request: &RunRequest, family: &Family) -> Result<Prepared> {
         let RunRequest { version, label, is_secret, .. } = *request;
         let (mut start, mut is_current) = self.choose_start(version, family)?;
-        // The base goes first: only it gets the logins, and later attempts reuse what it installs.
+        // The base goes first: only it gets the credentials, and later attempts reuse what it installs.
         if let Some(base) = self.base.clone().filter(|_| !is_current && !version.is_trusted()) {
             if let (start, false) = self.choose_start(&base, family)? {
                 // A failure is reported by the check's own run on the base.
-                let target = Target { version: &base, label: "the base", is_secret: false };
+                let target = SetupTarget { version: &base, label: "the base", is_secret: false };
                 self.set_up(target, start, true).map(drop)?;
             }
             (start, is_current) = self.choose_start(version, family)?;
@@ -76,18 +73,14 @@ impl<'a> CheckRunner<'a> {
         // If the version's own files displaced part of a snapshot, the result suits no other version.
         let may_save = !is_secret && (!is_current || start.inputs.is_none());
         let start = if start.origin == Origin::Landed { start } else { Snapshot::empty(&start.fingerprint) };
-        self.set_up(Target { version, label, is_secret }, start, may_save)
+        self.set_up(SetupTarget { version, label, is_secret }, start, may_save)
     }
 
     /// For a slot that is used only once.
-    pub(super) fn prepare_uncached(
-        &mut self,
-        version: &Version,
-        label: &str,
-    ) -> Result<Option<SetupFailure>> {
+    pub(super) fn prepare_uncached(&mut self, version: &Version, label: &str) -> Result<Prepared> {
         self.load(version)?;
         let empty = Snapshot::empty(&self.fingerprint()?.digest);
-        Ok(self.set_up(Target { version, label, is_secret: false }, empty, false)?.err())
+        self.set_up(SetupTarget { version, label, is_secret: false }, empty, false)
     }
 
     fn setup_command(&self) -> Option<&'a str> {
@@ -108,7 +101,7 @@ impl<'a> CheckRunner<'a> {
     }
 
     /// Runs `setup` on the loaded version, with the caches of `start`.
-    fn set_up(&mut self, target: Target, start: Snapshot, may_save: bool) -> Result<Prepared> {
+    fn set_up(&mut self, target: SetupTarget, start: Snapshot, may_save: bool) -> Result<Prepared> {
         let (mut snapshot, _) = self.restore(start.only_caches())?;
         let Some(command) = self.setup_command() else { return Ok(Ok(None)) };
         if may_save {
@@ -133,8 +126,8 @@ impl<'a> CheckRunner<'a> {
             return Ok(Ok(None));
         }
 
-        let (tools, tree, rules) =
-            (self.fingerprint()?.tools, self.tree_id(target.version)?, &self.gate.rules);
+        let (tools, tree) = (self.fingerprint()?.tools, self.tree_id(target.version)?);
+        let rules = &self.gate.rules;
         let (workspace, snapshots, _) = self.parts();
         if !snapshots.try_capture(&mut snapshot, workspace, true) {
             return Ok(Ok(None));
@@ -148,9 +141,9 @@ impl<'a> CheckRunner<'a> {
         Ok(Ok(Some(snapshot)))
     }
 
-    fn run_setup(&mut self, target: Target, command: &str) -> Result<Result<SetupTrace, SetupFailure>> {
-        let logins = Logins::of(&self.gate.rules, target.version.is_trusted());
-        let variables = [self.check_environment()?, logins.variables.clone()].concat();
+    fn run_setup(&mut self, target: SetupTarget, command: &str) -> Result<Result<SetupTrace, SetupFailure>> {
+        let credentials = Credentials::of(&self.gate.rules, target.version.is_trusted());
+        let variables = [self.check_environment()?, credentials.variables.clone()].concat();
         // A server keeps the descriptors that it inherits, so descriptor 9 identifies it.
         let (mut names, file) = self.scratch_file()?;
         let script = format!(
@@ -163,26 +156,24 @@ impl<'a> CheckRunner<'a> {
         );
         let title = format!("setup `{command}`");
         let mut spec = self.job_spec(&title, target.label, vec!["-c".into(), script], variables)?;
-        spec.secrets = spec.secrets.and(logins.secrets.clone());
-        spec.is_quiet = target.is_secret || logins.has_secrets;
+        spec.secrets = spec.secrets.and(credentials.secrets.clone());
+        spec.is_quiet = target.is_secret || credentials.has_secrets;
         let started = names.as_file().metadata().and_then(|metadata| metadata.modified()).at(names.path())?;
 
         let home = self.slot.private().join("home");
-        logins.install(&home)?;
-        let mut watch = Watch::start(&self.slot.work(), self.workspace().files());
-        let job = self.execute(&spec, &mut |_, _| watch.iter_mut().for_each(Watch::poll));
-        let accesses = watch.and_then(Watch::finish);
-        let accesses = accesses.map(|seen| seen.with_hard_links(&self.slot.work(), self.workspace().files()));
-        if logins.has_secrets {
-            logins.remove_from(&home, &self.workspace().changed_since(started, false)?)?;
+        credentials.install(&home)?;
+        let (work, files) = (self.slot.work(), self.workspace().files().clone());
+        let (job, accesses) = observe(&work, &files, |poll| self.execute(&spec, &mut |_, _| poll()));
+        if credentials.has_secrets {
+            credentials.remove_from(&home, &self.workspace().changed_since(started, false)?)?;
         }
         let job = job?;
         if !job.outcome.success() {
-            let run = self.record(&job.outcome, CheckStatus::Red, target.is_secret)?;
-            let advice = logins.advice(&self.gate.rules, command, &run.output).or(job.advice);
+            let run = self.record(&job, CheckStatus::Red, target.is_secret)?;
+            let advice = credentials.advice(&self.gate.rules, command, &run.output).or(job.advice);
             return Ok(Err(SetupFailure { run, advice }));
         }
-        let listed = io::read_to_string(names.by_ref().take(1000)).unwrap_or_default();
+        let listed = io::read_to_string(names.by_ref().take(1000)).or_log("list servers").unwrap_or_default();
         let mut left_running: Vec<_> = listed.lines().map(|name| text::one_line(name, 40)).collect();
         left_running.dedup();
         Ok(Ok(SetupTrace { accesses, left_running }))

@@ -38,7 +38,7 @@ fn run_sealed(command: &str, timeout: Option<Duration>, is_secret: bool) -> (Che
         }
     };
     let gate = Gate { progress: &progress, ..fixture.gate(rules) };
-    let version = Version::at(Some(&commit)).with_file("test_sealed.py", SEALED.into());
+    let version = Version::at(&commit).with_file("test_sealed.py", SEALED.into());
     let mut runner =
         CheckRunner::open(&gate, &FileList::of(&gate.repo, Some(&commit)).unwrap(), None).unwrap();
     let (check, files) = (Check::Run { command: command.into() }, Scope::new(&[]).unwrap());
@@ -69,7 +69,7 @@ fn a_secret_run_leaves_only_names_and_outcomes() {
 #[test]
 fn a_request_can_have_a_time_limit_of_its_own() {
     let (outcome, ..) = run_sealed("sleep 50", Some(Duration::from_millis(1)), false);
-    assert!(outcome.run.timed_out && outcome.reading == RunOutcome::Red);
+    assert!(outcome.run.timed_out && outcome.kind == RunOutcome::Red);
 }
 
 #[test]

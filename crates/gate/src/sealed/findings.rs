@@ -55,28 +55,22 @@ pub(super) fn needs_test_edits(tests: &BTreeSet<SealedTest>, paths: Vec<String>)
 
 pub(super) fn never_red() -> Finding {
     let hint = "ask the order's author for sealed tests that fail without the work: foil halt ID -m TEXT";
-    finding(
-        FindingCode::NeverRed,
-        "no sealed test fails without the work, so none can show that it was done",
-        hint,
-    )
+    let message = "no sealed test fails without the work, so none can show that it was done";
+    finding(FindingCode::NeverRed, message, hint)
 }
 
 /// The reader is the order's author.
 pub(super) fn never_red_at_filing(on_base: &[(&Check, RunPair)]) -> Finding {
-    let broken =
-        on_base.iter().find_map(|(check, pair)| match (&pair.sealed.reading, &pair.without.reading) {
-            (RunOutcome::Broken(_), RunOutcome::Broken(cause)) => {
-                Some((check, format!(": {}", one_line(cause, 300))))
-            }
-            (RunOutcome::Broken(_), _) => Some((check, " with the sealed tests".into())),
-            _ => None,
-        });
-    if let Some((check, cause)) = broken {
+    for (check, pair) in on_base {
+        let cause = match (&pair.sealed.kind, &pair.without.kind) {
+            (RunOutcome::Broken(_), RunOutcome::Broken(cause)) => format!(": {}", one_line(cause, 300)),
+            (RunOutcome::Broken(_), _) => " with the sealed tests".into(),
+            _ => continue,
+        };
         let hint = "try the command on a copy of the repository that has those tests";
         return finding(FindingCode::CheckBroken, format!("{} cannot run{cause}", shown(check)), hint);
     }
-    let hint = "one of the order's commands has to run them, and fail. Their paths in the folder count from the \
-                repository's root. If that command fails without them too, give them one of their own";
+    let hint = "one of the order's commands has to run them, and fail. Their paths in the folder are relative to \
+                the repository's root. If that command fails without them too, give them one of their own";
     finding(FindingCode::NeverRed, "no sealed test was seen to fail without the work", hint)
 }

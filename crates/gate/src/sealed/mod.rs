@@ -19,9 +19,10 @@ use self::suite::{RunPair, Suite, Tally};
 use crate::diff::Diff;
 use crate::file_list::FileList;
 use crate::findings::Purpose;
-use crate::verdict::{allow_commands, diff_findings, is_rejected};
+use crate::runs::Runs;
+use crate::verdict::{allow_commands, is_rejected};
 use crate::version::Version;
-use crate::{Gate, RerunReason, Result, SealedFile, Work};
+use crate::{Error, Gate, RerunReason, Result, SealedFile, Work};
 
 /// What the sealed tests add to a verdict.
 #[derive(Default)]
@@ -48,8 +49,8 @@ fn visible_part<'c>(spec: &Spec, checks: impl Iterator<Item = &'c Check>) -> Spe
 /// Whether a command fails only because the sealed files are missing, as one that names them does.
 fn needs_sealed_files(suite: &Suite, check: &Check, RunPair { without, sealed }: &RunPair) -> bool {
     let lacks_them =
-        sealed.is_green() || without.reading == RunOutcome::NoTests || suite.is_named_by(command(check));
-    let cannot_run = matches!(sealed.reading, RunOutcome::Broken(_));
+        sealed.is_green() || without.kind == RunOutcome::NoTests || suite.is_named_by(command(check));
+    let cannot_run = matches!(sealed.kind, RunOutcome::Broken(_));
     !without.is_green() && !without.ran_tests() && !without.has_failed_setup && lacks_them && !cannot_run
 }
 
@@ -65,10 +66,9 @@ impl Gate<'_> {
         base: Option<&CommitId>,
         files: &[SealedFile],
     ) -> Result<Vec<Finding>> {
-        let (suite, near) = (Suite::of(files), FileList::of(&self.repo, base)?);
-        let versions = [Version::landed(base), Version::landed(base)];
-        let mut sealed = SealedRuns::open(self, &near, spec, versions, None, files)?;
-        sealed.runs.may_reuse = false;
+        let (near, suite) = (FileList::of(&self.repo, base)?, load(files)?);
+        let runs = Runs::for_control(self, spec, &near, Version::landed(base))?;
+        let mut sealed = SealedRuns { runs, files };
         let on_base = sealed.on_base(spec)?;
         // Frees the slot for the visible checks.
         drop(sealed);
@@ -84,11 +84,11 @@ impl Gate<'_> {
 
 pub(crate) fn evaluate(gate: &Gate, work: &Work) -> Result<Evaluation> {
     let (diff, mut result) = (Diff::of(gate, work)?, SealedResult::default());
-    if allow_commands(&diff_findings(&diff)?) {
+    if allow_commands(&diff.findings()?) {
         result = run(gate, work, &diff.after, diff.without.clone(), None)?;
     }
     let (spec, was_red) = (&result.visible_part(work.spec), result.was_red);
-    let mut verdict = gate.evaluate_for(Purpose::Order, &Work { spec, ..*work })?.judgement;
+    let mut verdict = gate.evaluate_for(Purpose::Order, &Work { spec, ..*work })?.evaluation;
     verdict.findings.retain(|finding| finding.code != FindingCode::NeverRed);
     result.add_to(&mut verdict);
     if !was_red && !is_rejected(&verdict) {
@@ -105,6 +105,10 @@ pub(crate) fn rerun(gate: &Gate, work: &Work, reason: RerunReason) -> Result<Eva
     Ok(verdict)
 }
 
+fn load(files: &[SealedFile]) -> Result<Suite<'_>> {
+    if files.is_empty() { Err(Error::NoSealedTests) } else { Ok(Suite::of(files)) }
+}
+
 fn run(
     gate: &Gate,
     work: &Work,
@@ -112,21 +116,20 @@ fn run(
     base: Version,
     rerun: Option<RerunReason>,
 ) -> Result<SealedResult> {
-    let (suite, changes) =
-        (Suite::of(work.sealed), gate.repo.changes(work.base.map(CommitId::as_str), work.commit)?);
-    let versions = [base, Version::at(Some(work.commit))];
-    let mut sealed = SealedRuns::open(gate, after, work.spec, versions, work.report, work.sealed)?;
+    let changes = gate.repo.changes(work.base.map(CommitId::as_str), work.commit)?;
+    let suite = load(work.sealed)?;
+    let mut sealed = SealedRuns { runs: Runs::for_work(gate, work, after, base)?, files: work.sealed };
     sealed.runs.may_reuse = rerun != Some(RerunReason::Recheck);
     let on_base = without_linters(&suite, sealed.on_base(work.spec)?);
-    let mut tried = Vec::new();
+    let mut runs = Vec::new();
     for (check, before) in &on_base {
-        tried.push((*check, before, sealed.on_commit(check, &changes)?));
+        runs.push((*check, before, sealed.on_commit(check, &changes)?));
     }
     let tally =
-        suite.tally(&Vec::from_iter(tried.iter().map(|(check, before, now)| (command(check), *before, now))));
-    let (mut result, mut red) =
-        (SealedResult { was_red: any_is_red(&suite, &on_base), ..SealedResult::default() }, Vec::new());
-    for (check, before, now) in &tried {
+        suite.tally(&Vec::from_iter(runs.iter().map(|(check, before, now)| (command(check), *before, now))));
+    let mut result = SealedResult { was_red: any_is_red(&suite, &on_base), ..SealedResult::default() };
+    let mut red = Vec::new();
+    for (check, before, now) in &runs {
         let is_dependent = needs_sealed_files(&suite, check, now);
         // A command that fails without them too, and reports no tests, gets the ordinary finding with its output.
         let is_reported = !now.without.is_green() && !now.sealed.results.is_recorded;
@@ -138,13 +141,13 @@ fn run(
         );
     }
     result.findings.extend(findings::failed(&tally, &red));
-    let is_green = result.findings.is_empty() && tried.iter().all(|(.., now)| now.adds_no_failure());
+    let is_green = result.findings.is_empty() && runs.iter().all(|(.., now)| now.adds_no_failure());
     if is_green && rerun.is_none() {
-        let recorded = tried.into_iter().filter(|(.., now)| now.sealed.results.is_recorded);
+        let recorded = runs.into_iter().filter(|(.., now)| now.sealed.results.is_recorded);
         result.findings.extend(sealed.with_old_helpers(work, &suite, &changes, recorded)?);
     }
     result.results.push(check_result(&Check::Sealed, is_green, !result.was_red));
-    Ok(SealedResult { tests: named(&tally), isolation: Some(sealed.runs.runner.isolation), ..result })
+    Ok(SealedResult { tests: summary(&tally), isolation: Some(sealed.runs.runner.isolation), ..result })
 }
 
 fn any_is_red(suite: &Suite, on_base: &[(&Check, RunPair)]) -> bool {
@@ -169,7 +172,7 @@ fn check_result(check: &Check, is_green: bool, was_green: bool) -> CheckResult {
     CheckResult { check: check.clone(), commit: Some(run(is_green)), base: Some(run(was_green)) }
 }
 
-fn named(tally: &Tally) -> TestSummary {
+fn summary(tally: &Tally) -> TestSummary {
     let mut tests = TestSummary::default();
     (tests.fixed, tests.broken) = (findings::names(&tally.fixed), findings::names(&tally.broken));
     (tests.counts.fixed, tests.counts.broken) = (tally.fixed.len(), tally.broken.len());

@@ -10,31 +10,18 @@ use counterfoil_syntax::test_files::is_test_file;
 
 use super::findings;
 use super::suite::{Observed, RunPair, Suite};
-use crate::file_list::FileList;
-use crate::runs::{Runs, Target};
-use crate::version::{Content, Version};
-use crate::{Error, Gate, Result, SealedFile, Work};
+
+use crate::runner::CheckOutcome;
+use crate::runs::{RunKind, Runs};
+use crate::version::Version;
+use crate::{Result, SealedFile, Work};
 
 pub(super) struct SealedRuns<'a> {
     pub runs: Runs<'a>,
-    files: &'a [SealedFile],
+    pub files: &'a [SealedFile],
 }
 
-impl<'a> SealedRuns<'a> {
-    pub fn open(
-        gate: &'a Gate<'a>,
-        near: &FileList,
-        spec: &'a Spec,
-        versions: [Version; 2],
-        report: Option<&'a [u8]>,
-        files: &'a [SealedFile],
-    ) -> Result<Self> {
-        if files.is_empty() {
-            return Err(Error::NoSealedTests);
-        }
-        Ok(Self { runs: Runs::open(gate, near, spec, versions, report)?, files })
-    }
-
+impl SealedRuns<'_> {
     /// The version with the sealed files, and without any added file that would be loaded instead of one.
     fn add_files(&self, version: &Version, changes: &[Change]) -> Version {
         let mut version = Version { is_landed: false, ..version.clone() };
@@ -44,7 +31,7 @@ impl<'a> SealedRuns<'a> {
         }
         for file in self.files {
             let mode = if file.is_executable { 0o100_755 } else { 0o100_644 };
-            version.overlay.insert(file.path.clone(), Some((mode, Content::Bytes(file.content.clone()))));
+            version.write(&file.path, mode, file.content.clone());
         }
         version
     }
@@ -53,27 +40,21 @@ impl<'a> SealedRuns<'a> {
     pub fn on_base<'s>(&mut self, spec: &'s Spec) -> Result<Vec<(&'s Check, RunPair)>> {
         let (base, with_files) = (self.runs.base.clone(), self.add_files(&self.runs.base, &[]));
         let pair = |check| {
-            let without = self.run(&base, Target::Base, check)?;
-            Ok((check, RunPair { without, sealed: self.run(&with_files, Target::BaseWithSealed, check)? }))
+            let without = self.run(&base, RunKind::Base, check)?;
+            Ok((check, RunPair { without, sealed: self.run(&with_files, RunKind::BaseWithSealed, check)? }))
         };
         spec.checks().filter(|check| check.command().is_some()).map(pair).collect()
     }
 
     pub fn on_commit(&mut self, check: &Check, changes: &[Change]) -> Result<RunPair> {
         let (commit, with_files) = (self.runs.commit.clone(), self.add_files(&self.runs.commit, changes));
-        let without = self.run(&commit, Target::Commit, check)?;
-        Ok(RunPair { without, sealed: self.run(&with_files, Target::CommitWithSealed, check)? })
+        let without = self.run(&commit, RunKind::Commit, check)?;
+        Ok(RunPair { without, sealed: self.run(&with_files, RunKind::CommitWithSealed, check)? })
     }
 
-    fn run(&mut self, version: &Version, target: Target, check: &Check) -> Result<Observed> {
-        let outcome = self.runs.run(version, target, check, self.runs.may_reuse, None)?;
-        let has_failed_setup = outcome.failed_setup.is_some();
-        Ok(Observed {
-            reading: outcome.reading,
-            exit: outcome.run.exit,
-            results: outcome.results,
-            has_failed_setup,
-        })
+    fn run(&mut self, version: &Version, kind: RunKind, check: &Check) -> Result<Observed> {
+        let CheckOutcome { kind, run, results, failed_setup, .. } = self.runs.run(version, kind, check)?;
+        Ok(Observed { kind, exit: run.exit, results, has_failed_setup: failed_setup.is_some() })
     }
 
     /// The sealed tests must not pass only because of the work's helpers, fixtures or tests. So they run once
@@ -83,16 +64,16 @@ impl<'a> SealedRuns<'a> {
         work: &Work,
         suite: &Suite,
         changes: &[Change],
-        tried: impl Iterator<Item = (&'p Check, &'p RunPair, RunPair)>,
+        runs: impl Iterator<Item = (&'p Check, &'p RunPair, RunPair)>,
     ) -> Result<Option<Finding>> {
         let (mut version, mut failing) = (self.add_files(&self.runs.commit, changes), BTreeSet::new());
-        let is_ordered = |path: &str| !work.is_self_written && self.runs.files.names_exactly(path);
+        let is_in_order = |path: &str| !work.is_self_written && self.runs.files.names_exactly(path);
         let is_helper =
-            |path: &str| is_test_file(path) && !version.overlay.contains_key(path) && !is_ordered(path);
+            |path: &str| is_test_file(path) && !version.overlay.contains_key(path) && !is_in_order(path);
         let helpers: Vec<&Change> = changes.iter().filter(|change| is_helper(&change.path)).collect();
         helpers.iter().for_each(|change| version.set(&change.path, change.old.as_ref()));
-        for (check, before, now) in tried.filter(|_| !helpers.is_empty()) {
-            let sealed = self.run(&version, Target::CommitWithSealed, check)?;
+        for (check, before, now) in runs.filter(|_| !helpers.is_empty()) {
+            let sealed = self.run(&version, RunKind::CommitWithSealed, check)?;
             failing.extend(suite.failing(before, &RunPair { sealed, ..now }));
         }
         let paths = helpers.into_iter().map(|change| change.path.clone()).collect();

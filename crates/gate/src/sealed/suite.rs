@@ -14,7 +14,7 @@ use crate::test_names::{self, function};
 
 /// What is kept of one run. It contains no output.
 pub(super) struct Observed {
-    pub reading: RunOutcome,
+    pub kind: RunOutcome,
     pub exit: Option<i32>,
     pub results: Results,
     pub has_failed_setup: bool,
@@ -55,7 +55,7 @@ pub(super) struct Suite<'a> {
 
 impl Observed {
     pub fn is_green(&self) -> bool {
-        self.reading == RunOutcome::Green
+        self.kind == RunOutcome::Green
     }
 
     pub fn ran_tests(&self) -> bool {
@@ -160,7 +160,7 @@ impl<'a> Suite<'a> {
         let sealed_results = self.sealed_results(base);
         let differs =
             base.without.is_green() || base.without.exit != base.sealed.exit || self.is_named_by(command);
-        base.sealed.reading == RunOutcome::Red
+        base.sealed.kind == RunOutcome::Red
             && !base.sealed.has_failed_setup
             && (sealed_results.iter().any(|(_, status)| status.is_red())
                 || base.has_new_load_error()
@@ -231,7 +231,7 @@ impl<'a> Suite<'a> {
         tally
     }
 
-    /// If the base could not run all the tests, the source says which there are.
+    /// If the base could not run all the tests, they are taken from the source.
     fn never_reported(&self, runs: &[(&str, &RunPair, &RunPair)]) -> Vec<SealedTest> {
         let is_selected = |test: &TestId| runs.iter().any(|(command, ..)| mentions(command, &test.name));
         let selects = self.declared.iter().any(|(test, _)| is_selected(test));
@@ -278,8 +278,8 @@ mod tests {
             let test = TestId { file, groups: Vec::new(), name: name.into(), case };
             results.tests.insert(test, TestOutcome { status, message: String::new() });
         }
-        let reading = if results.has_red() { RunOutcome::Red } else { RunOutcome::Green };
-        Observed { exit: Some(results.has_red().into()), reading, results, has_failed_setup: false }
+        let kind = if results.has_red() { RunOutcome::Red } else { RunOutcome::Green };
+        Observed { exit: Some(results.has_red().into()), kind, results, has_failed_setup: false }
     }
 
     fn pair(without: &str, sealed: &str) -> RunPair {

@@ -1,6 +1,5 @@
 //! Makes a slot's work tree equal one commit, rewriting only the files that differ.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File, FileTimes};
 use std::io::Write;
@@ -10,9 +9,10 @@ use std::time::SystemTime;
 
 use counterfoil_git::Git;
 use counterfoil_model::id::{CommitId, sha256};
+use counterfoil_model::log::OrLog;
 
 use super::git_dir::GitDir;
-use super::scan::{self, Caches, LastClean, Scan};
+use super::scan::{self, Caches, Kept, LastClean, Scan, Untracked};
 use crate::disk::{is_real_folder, remove};
 use crate::error::At;
 use crate::file_list::{FileList, SUBMODULE};
@@ -20,7 +20,7 @@ use crate::user_repo::UserRepo;
 use crate::{Error, Result};
 
 /// One commit in one folder, with the submodules that the user's repository has a copy of.
-pub(super) struct Checkout {
+pub(crate) struct Checkout {
     git_dir: GitDir,
     pub(super) work: PathBuf,
     /// This folder's path within the outermost checkout.
@@ -39,12 +39,7 @@ impl Checkout {
     }
 
     /// The first checkout. Untracked files are removed, except at the `kept` paths.
-    pub(super) fn populate(
-        &mut self,
-        user_repo: &UserRepo,
-        caches: &Caches,
-        kept: &HashSet<PathBuf>,
-    ) -> Result<()> {
+    pub(super) fn populate(&mut self, repo: &UserRepo, caches: &Caches, kept: &Kept) -> Result<()> {
         self.forget_index_if_attributes_differ()?;
         let links = self.files.iter().filter(|(_, entry)| entry.mode == SUBMODULE);
         let links: Vec<_> = links
@@ -54,9 +49,9 @@ impl Checkout {
         scan::checkout(&self.work, &self.files, &folders, caches, None)?.remove_all_but(kept)?;
         self.check_out()?;
         for (path, commit) in links {
-            self.submodules.extend(self.submodule(user_repo, &path, commit)?);
+            self.submodules.extend(self.submodule(repo, &path, commit)?);
         }
-        self.submodules.iter_mut().try_for_each(|inner| inner.populate(user_repo, caches, kept))?;
+        self.submodules.iter_mut().try_for_each(|inner| inner.populate(repo, caches, kept))?;
         self.write_git_pointer()
     }
 
@@ -78,7 +73,7 @@ impl Checkout {
     }
 
     /// Undoes whatever happened in the folder, except at the `kept` paths.
-    pub(super) fn restore(&self, caches: &Caches, kept: &HashSet<PathBuf>) -> Result<()> {
+    pub(super) fn restore(&self, caches: &Caches, kept: &Kept) -> Result<()> {
         self.scan(caches, None)?.remove_all_but(kept)?;
         // Most checks edit no tracked file, and asking costs less than rewriting the index.
         if !self.git().run_unchecked(&["diff-files", "--quiet", "--ignore-submodules=dirty"])?.success() {
@@ -102,18 +97,13 @@ impl Checkout {
         File::open(&index).and_then(|file| file.set_modified(SystemTime::now())).at(&index)
     }
 
-    /// Whether something has looked for the git directory, if the file system records reads.
-    pub(super) fn was_pointer_read(&self) -> bool {
+    /// Whether the last job looked for the git directory, as far as the file system records reads.
+    pub(crate) fn was_git_used(&self) -> bool {
         let accessed = fs::symlink_metadata(self.work.join(".git")).and_then(|metadata| metadata.accessed());
         accessed.ok() != Some(SystemTime::UNIX_EPOCH)
     }
 
-    /// The topmost paths that are not in the commit, each with whether it is a cache.
-    pub(super) fn untracked(
-        &self,
-        caches: &Caches,
-        last_clean: Option<&LastClean>,
-    ) -> Result<Vec<(PathBuf, bool)>> {
+    pub(super) fn untracked(&self, caches: &Caches, last_clean: Option<&LastClean>) -> Result<Untracked> {
         let mut found = self.scan(caches, last_clean)?.untracked;
         for submodule in self.submodules.iter().filter(|submodule| is_real_folder(&submodule.work)) {
             found.extend(submodule.untracked(caches, last_clean)?);
@@ -127,7 +117,8 @@ impl Checkout {
         name.is_ok_and(|name| self.files.contains(name) || self.submodules.iter().any(|it| it.contains(path)))
     }
 
-    pub(super) fn alternates(&self) -> Vec<PathBuf> {
+    /// The object folders of the submodules.
+    pub(crate) fn alternates(&self) -> Vec<PathBuf> {
         self.alternates.iter().cloned().chain(self.submodules.iter().flat_map(Self::alternates)).collect()
     }
 
@@ -148,8 +139,8 @@ impl Checkout {
         // Given the bare id, git would prefer a branch of that name.
         let commit = format!("{}^{{commit}}", self.commit);
         let read = || git.run(&["checkout", "--quiet", "--force", "--detach", &commit, "--"]);
-        if read().is_err() {
-            // A crash may have damaged the index. Without one, git writes every file anew.
+        if read().or_log("check out a commit").is_none() {
+            // A crash may have damaged the index. Without one, git rewrites every file.
             remove(&self.git_dir.dir.join("index"))?;
             read().map_err(Error::missing_commit(&self.commit))?;
         }

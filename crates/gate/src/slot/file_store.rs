@@ -104,21 +104,18 @@ impl FileStore {
     }
 
     fn copy_of(&mut self, path: &Path, metadata: &Metadata, old_node: Option<&Node>) -> io::Result<FileId> {
-        let id = match old_node {
-            Some(&Node::File(id, ..)) if self.stamps.get(&id) == Some(&stamp(metadata)) => return Ok(id),
-            Some(&Node::File(id, _, size, _))
-                if size == metadata.len()
-                    && size <= COMPARED_BYTES
-                    && fs::read(path)? == fs::read(self.path(id))? =>
+        if let Some(&Node::File(id, _, size, _)) = old_node {
+            if self.stamps.get(&id) == Some(&stamp(metadata)) {
+                return Ok(id);
+            }
+            if size == metadata.len() && size <= COMPARED_BYTES && fs::read(path)? == fs::read(self.path(id))?
             {
-                id
+                self.remember(id, metadata);
+                return Ok(id);
             }
-            _ => {
-                let id = self.new_id();
-                io::copy(&mut File::open(path)?, &mut File::create_new(self.path(id))?)?;
-                id
-            }
-        };
+        }
+        let id = self.new_id();
+        io::copy(&mut File::open(path)?, &mut File::create_new(self.path(id))?)?;
         self.remember(id, metadata);
         Ok(id)
     }
@@ -195,11 +192,12 @@ impl FileStore {
 
     /// The regular files of a manifest, with their sizes.
     pub(super) fn files(&mut self, manifest: FileId) -> Result<Vec<(PathBuf, u64)>> {
+        let manifest = self.manifest(manifest)?;
         let sized = |(name, node): &(RawPath, Node)| match node {
             Node::File(_, _, size, _) => Some((self.slot.join(name.path()), *size)),
             _ => None,
         };
-        Ok(self.read_manifest(manifest)?.iter().filter_map(sized).collect())
+        Ok(manifest.iter().filter_map(sized).collect())
     }
 
     /// Removes whatever these manifests do not need.
@@ -223,14 +221,10 @@ impl FileStore {
     }
 
     fn manifest(&mut self, id: FileId) -> Result<Rc<Manifest>> {
-        let manifest = self.read_manifest(id)?;
-        self.manifests.insert(id, manifest.clone());
-        Ok(manifest)
-    }
-
-    fn read_manifest(&self, id: FileId) -> Result<Rc<Manifest>> {
-        let cached = self.manifests.get(&id).cloned();
-        cached.map_or_else(|| disk::read_json(&self.path(id)).map(Rc::new), Ok)
+        if !self.manifests.contains_key(&id) {
+            self.manifests.insert(id, Rc::new(disk::read_json(&self.path(id))?));
+        }
+        Ok(self.manifests[&id].clone())
     }
 
     fn remember(&mut self, id: FileId, metadata: &Metadata) {

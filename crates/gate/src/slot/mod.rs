@@ -22,8 +22,7 @@ use std::cell::OnceCell;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use counterfoil_local::{lock_holder, note_lock_holder};
 
@@ -31,7 +30,7 @@ use self::checkout::Checkout;
 use self::git_dir::GitDir;
 pub(crate) use self::snapshots::{Origin, Snapshot, Snapshots};
 pub(crate) use self::workspace::Workspace;
-use crate::disk::{Lock, remove};
+use crate::disk::{Lock, remove, wait_for};
 use crate::error::At;
 use crate::file_list::FileList;
 use crate::user_repo::UserRepo;
@@ -56,34 +55,20 @@ impl Slot {
         }
         DirBuilder::new().recursive(true).mode(0o700).create(slots).at(slots)?;
         let slots = slots.canonicalize().at(slots)?;
-        if let Some(slot) = Self::first_free(&slots)? {
-            return Ok(slot);
-        }
-        progress(Progress::Started { what: "waiting for a free slot" });
-        let started = Instant::now();
-        let slot = loop {
-            sleep(Duration::from_millis(250));
-            if let Some(slot) = Self::first_free(&slots).transpose() {
-                break slot;
-            }
-            // A line has room for one holder, so each is shown in turn.
-            let number = started.elapsed().as_secs() as usize / 2 % MAX_SLOTS;
-            let holder = lock_holder(&slots.join(format!("{number}.lock")));
-            progress(Progress::Output(format!("slot {number} is held by {holder}").as_bytes()));
+        // A line has room for one holder, so each is shown in turn.
+        let status = |waited: Duration| {
+            let number = waited.as_secs() as usize / 2 % MAX_SLOTS;
+            format!("slot {number} is held by {}", lock_holder(&slots.join(format!("{number}.lock"))))
         };
-        progress(Progress::Finished);
-        slot
+        wait_for("waiting for a free slot", progress, status, || Self::first_free(&slots))
     }
 
     fn first_free(slots: &Path) -> Result<Option<Self>> {
         for number in 0..MAX_SLOTS {
             if let Some(lock) = Lock::try_acquire(&slots.join(format!("{number}.lock")))? {
                 note_lock_holder(&lock.0);
-                return Ok(Some(Self {
-                    dir: slots.join(number.to_string()),
-                    _lock: lock,
-                    refs: OnceCell::new(),
-                }));
+                let dir = slots.join(number.to_string());
+                return Ok(Some(Self { dir, _lock: lock, refs: OnceCell::new() }));
             }
         }
         Ok(None)

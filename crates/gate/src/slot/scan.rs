@@ -1,4 +1,4 @@
-//! Finds the files in a slot that are not in the commit, and tells caches from the rest.
+//! Finds the files in a slot that are not in the commit, and separates caches from the rest.
 //!
 //! `git clean` is not enough: it leaves nested `.git` folders, sockets and read-only folders, and it
 //! reads what the last check wrote. This scan follows no link and reads no file.
@@ -22,6 +22,11 @@ const HOME_CACHES: [&str; 15] = [
     ".bun", ".cache", ".cargo", ".gem", ".gradle", ".ivy2", ".local/share", ".m2", ".npm/_cacache", ".npm/_npx",
     ".nuget", ".pub-cache", ".yarn", "Library/Caches", "go",
 ];
+
+/// The topmost paths that are not in the commit, each with whether it is a cache.
+pub(super) type Untracked = Vec<(PathBuf, bool)>;
+/// The untracked paths that a clean-up leaves in place.
+pub(super) type Kept = HashSet<PathBuf>;
 
 /// Policy `cache`. A bare name matches at any depth, and a path with a slash is relative to the root.
 pub(super) struct Caches {
@@ -49,11 +54,9 @@ impl Caches {
     }
 }
 
-/// The topmost paths that are not in the commit.
 #[derive(Default)]
 pub(super) struct Scan {
-    /// Each with whether it is a cache.
-    pub(super) untracked: Vec<(PathBuf, bool)>,
+    pub(super) untracked: Untracked,
     /// What is in the way of one of the commit's files or folders, or of git's pointer.
     pub(super) conflicts: Vec<PathBuf>,
 }
@@ -63,11 +66,11 @@ pub(super) struct Scan {
 pub(super) struct LastClean {
     /// In seconds, and early enough for a file system with a resolution of two.
     time: i64,
-    pub(super) kept: HashSet<PathBuf>,
+    pub(super) kept: Kept,
 }
 
 impl LastClean {
-    pub(super) fn at(time: SystemTime, kept: &HashSet<PathBuf>) -> Self {
+    pub(super) fn at(time: SystemTime, kept: &Kept) -> Self {
         let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
         Self { time: seconds as i64 - 2, kept: kept.clone() }
     }
@@ -141,7 +144,7 @@ pub(super) fn checkout(
 }
 
 /// The topmost paths in a slot's private folder, each with whether it is a cache.
-pub(super) fn private_folder(private: &Path) -> Result<Vec<(PathBuf, bool)>> {
+pub(super) fn private_folder(private: &Path) -> Result<Untracked> {
     let (caches, mut topmost) = (HOME_CACHES.map(|cache| private.join("home").join(cache)), Vec::new());
     walk(private, &mut |path, metadata| {
         let is_cache = metadata.is_dir() && caches.iter().any(|cache| cache == path);
@@ -154,7 +157,7 @@ pub(super) fn private_folder(private: &Path) -> Result<Vec<(PathBuf, bool)>> {
 }
 
 impl Scan {
-    pub(super) fn remove_all_but(&self, kept: &HashSet<PathBuf>) -> Result<()> {
+    pub(super) fn remove_all_but(&self, kept: &Kept) -> Result<()> {
         let untracked = self.untracked.iter().map(|(path, _)| path).filter(|path| !kept.contains(*path));
         untracked.chain(&self.conflicts).try_for_each(|path| remove(path))
     }

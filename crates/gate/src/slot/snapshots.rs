@@ -162,11 +162,10 @@ impl Snapshots {
     pub(crate) fn try_capture(
         &mut self,
         snapshot: &mut Snapshot,
-        workspace: &Workspace,
-        is_after_setup: bool,
+        from: &Workspace,
+        after_setup: bool,
     ) -> bool {
-        let is_captured =
-            self.capture(snapshot, workspace, is_after_setup).or_log("save a snapshot").is_some();
+        let is_captured = self.capture(snapshot, from, after_setup).or_log("save a snapshot").is_some();
         if !is_captured {
             // A full disk may be the cause, so free what was copied.
             self.collect_garbage().or_log("free unused copies");
@@ -174,20 +173,15 @@ impl Snapshots {
         is_captured
     }
 
-    fn capture(
-        &mut self,
-        snapshot: &mut Snapshot,
-        workspace: &Workspace,
-        is_after_setup: bool,
-    ) -> Result<()> {
+    fn capture(&mut self, snapshot: &mut Snapshot, workspace: &Workspace, after_setup: bool) -> Result<()> {
         let before = snapshot.roots.clone();
-        snapshot.roots.retain(|root| !root.is_cache && !is_after_setup);
+        snapshot.roots.retain(|root| !root.is_cache && !after_setup);
         let mut checkout_differs = false;
-        for (path, is_cache) in workspace.untracked()?.into_iter().filter(|found| found.1 || is_after_setup) {
+        for (path, is_cache) in workspace.untracked()?.into_iter().filter(|found| found.1 || after_setup) {
             let name = RawPath::within(&self.slot, &path);
             let old = before.iter().find(|root| root.name == name).map(|root| root.manifest);
             let (manifest, is_new) = self.files.save(&name, old)?;
-            checkout_differs |= is_new && path.starts_with(workspace.work());
+            checkout_differs |= is_new && path.starts_with(&workspace.checkout.work);
             snapshot.roots.retain(|root| root.name != name);
             snapshot.roots.push(Root { name, is_cache, manifest });
         }
@@ -240,9 +234,8 @@ impl Snapshots {
 
     /// Frees the copies that no snapshot needs, or all of them if one is damaged.
     fn collect_garbage(&mut self) -> Result<()> {
-        let needed: HashSet<FileId> =
-            self.list.iter().flat_map(|known| &known.roots).map(|root| root.manifest).collect();
-        self.files.retain(needed).or_else(|_| self.clear())
+        let needed = self.list.iter().flat_map(|known| &known.roots).map(|root| root.manifest).collect();
+        self.files.retain(needed).or_log("read the saved copies").map_or_else(|| self.clear(), Ok)
     }
 
     fn clear(&mut self) -> Result<()> {

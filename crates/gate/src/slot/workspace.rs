@@ -1,6 +1,5 @@
 //! A slot with one version loaded: its checkout, and whatever jobs have left in and around it.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -9,8 +8,10 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
 
+use counterfoil_model::log::OrLog;
+
 use super::checkout::Checkout;
-use super::scan::{self, Caches, LastClean};
+use super::scan::{self, Caches, Kept, LastClean, Untracked};
 use crate::Result;
 use crate::disk::{is_real_folder, remove, walk};
 use crate::error::At;
@@ -18,7 +19,7 @@ use crate::file_list::{FileList, SUBMODULE};
 use crate::user_repo::UserRepo;
 
 pub(crate) struct Workspace {
-    checkout: Checkout,
+    pub(crate) checkout: Checkout,
     private: PathBuf,
     caches: Caches,
     /// When git last wrote the files, if it has.
@@ -28,35 +29,16 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     pub(super) fn new(checkout: Checkout, private: PathBuf, cache: &[String]) -> Self {
-        Self {
-            caches: Caches::new(&checkout.work, cache),
-            checkout,
-            private,
-            written: None,
-            last_clean: None,
-        }
+        let caches = Caches::new(&checkout.work, cache);
+        Self { checkout, private, caches, written: None, last_clean: None }
     }
 
     pub(crate) fn files(&self) -> &FileList {
         &self.checkout.files
     }
 
-    pub(crate) fn work(&self) -> &Path {
-        &self.checkout.work
-    }
-
-    /// The object folders of the submodules.
-    pub(crate) fn alternates(&self) -> Vec<PathBuf> {
-        self.checkout.alternates()
-    }
-
-    /// Whether the last job looked for the git directory, as far as the file system records it.
-    pub(crate) fn was_git_used(&self) -> bool {
-        self.checkout.was_pointer_read()
-    }
-
     /// Resets the tracked files to the version's, and removes all others except at the `kept` paths.
-    pub(super) fn reset(&mut self, user_repo: &UserRepo, kept: &HashSet<PathBuf>) -> Result<()> {
+    pub(super) fn reset(&mut self, user_repo: &UserRepo, kept: &Kept) -> Result<()> {
         let private = scan::private_folder(&self.private)?;
         private.iter().filter(|(path, _)| !kept.contains(path)).try_for_each(|(path, _)| remove(path))?;
         match self.written {
@@ -74,12 +56,12 @@ impl Workspace {
     }
 
     /// The topmost paths that jobs have made, each with whether it is a cache.
-    pub(super) fn untracked(&self) -> Result<Vec<(PathBuf, bool)>> {
+    pub(super) fn untracked(&self) -> Result<Untracked> {
         Ok([self.checkout.untracked(&self.caches, None)?, scan::private_folder(&self.private)?].concat())
     }
 
     /// Like [`Self::untracked`], but only within the checkout, and reading only the folders that have changed.
-    fn output(&self) -> Result<Vec<(PathBuf, bool)>> {
+    fn output(&self) -> Result<Untracked> {
         self.checkout.untracked(&self.caches, self.last_clean.as_ref())
     }
 
@@ -87,12 +69,15 @@ impl Workspace {
     pub(crate) fn report_paths(&self, has_run: bool) -> Vec<PathBuf> {
         let untracked: Option<Vec<PathBuf>> = match &self.last_clean {
             Some(last_clean) if !has_run => Some(last_clean.kept.iter().cloned().collect()),
-            _ => self.output().ok().map(|found| found.into_iter().map(|(path, _)| path).collect()),
+            _ => self
+                .output()
+                .or_log("look for reports")
+                .map(|found| found.into_iter().map(|(path, _)| path).collect()),
         };
-        let Some(untracked) = untracked else { return vec![self.work().to_owned()] };
+        let Some(untracked) = untracked else { return vec![self.checkout.work.clone()] };
         let tracked =
             self.files().iter().filter(|(path, entry)| path.ends_with(b".xml") || entry.mode == SUBMODULE);
-        tracked.map(|(path, _)| self.work().join(OsStr::from_bytes(path))).chain(untracked).collect()
+        tracked.map(|(path, _)| self.checkout.work.join(OsStr::from_bytes(path))).chain(untracked).collect()
     }
 
     /// The untracked files that were changed at this time or later, optionally only those in caches.

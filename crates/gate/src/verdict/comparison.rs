@@ -14,10 +14,16 @@ use super::red::{Red, RedCheck};
 use super::{edited_tests, is_rejected, moved_tests, needs_red, replacement, special_cases};
 use crate::Result;
 use crate::diff::{Diff, EditedTest, Effect};
-use crate::findings::{self, Purpose};
+use crate::findings::{Purpose, files, for_check, for_run, names, never_red, plural, shown, summarize};
 use crate::runner::CheckOutcome;
-use crate::runs::{Runs, Target};
+use crate::runs::{RunKind, Runs};
 use crate::test_names::function;
+
+const RUN_THE_TEST: &str =
+    "a test has to be seen to pass: find what keeps it from running, commit, and submit again";
+const TEST_BEHAVIOUR: &str = "test what the code does, and not only that it exists; commit, and submit again";
+const ASK_FOR_CHECK: &str =
+    "ask the order's author for a check that fails without the work: foil halt ID -m TEXT";
 
 /// The evidence that has been collected from all checks so far.
 #[derive(Default)]
@@ -35,7 +41,8 @@ pub(super) struct Comparison<'e> {
     /// A `never-red` for a check whose tests pass with the code gutted.
     vacuous: Option<Finding>,
     not_run: Vec<Finding>,
-    unreachable: Vec<Lineage<'e>>,
+    /// The tests that moved to files which no command runs.
+    pub(super) unreachable: Vec<Lineage<'e>>,
     notes: Vec<Finding>,
 }
 
@@ -55,16 +62,14 @@ impl<'e> Comparison<'e> {
         let without = match check {
             Check::Test { .. } => {
                 let version = diff.with_new_tests(check)?;
-                overlaid.extend(
-                    version.overlay.keys().filter(|it| !diff.without.overlay.contains_key(*it)).cloned(),
-                );
+                let is_own = |path: &&String| !diff.without.overlay.contains_key(*path);
+                overlaid.extend(version.overlay.keys().filter(is_own).cloned());
+                let are_all_tests = diff.changes.iter().all(|it| diff.is_test(&it.path));
                 // If only tests changed, that version is the commit itself.
-                if overlaid.len() == diff.changes.len()
-                    && diff.changes.iter().all(|it| diff.is_test(&it.path))
-                {
+                if are_all_tests && overlaid.len() == diff.changes.len() {
                     runs.on_commit(check)?
                 } else {
-                    runs.on(&version, Target::BaseWithNewTests, check)?
+                    runs.on(&version, RunKind::BaseWithNewTests, check)?
                 }
             }
             Check::Run { .. } if needs_any_red(diff) && !self.has_red => runs.on_base(check)?,
@@ -72,23 +77,26 @@ impl<'e> Comparison<'e> {
             _ => return Ok(()),
         };
         // Work that only adds tests needs no cross-run, as long as the run without it explains why the check passes.
-        let crossed = if !runs_tests || diff.tests.only_adds && is_test != without.is_green() {
+        let cross_run = if !runs_tests || diff.tests.only_adds && is_test != without.is_green() {
             CrossRunResult::default()
         } else {
             CrossRun { diff, check, submitted: &submitted.results }.run(runs)?
         };
-        let red_check =
-            RedCheck { diff, check, submitted, without: &without, touched: &diff.touched_tests() };
-        if let Some((version, old_tests)) = &crossed.old_tests {
+        let touched = &[diff.tests.added(), diff.tests.edited()].concat();
+        let red_check = RedCheck { diff, check, submitted, without: &without, touched };
+        if let Some((version, old_tests)) = &cross_run.old_tests {
             self.replaced.extend(replacement::find(diff, &red_check, runs, version, old_tests)?);
         }
-        let old_tests = crossed.old_tests.as_ref().map(|(_, outcome)| &outcome.results);
+        let old_tests = cross_run.old_tests.as_ref().map(|(_, outcome)| &outcome.results);
         for before in old_tests.into_iter().chain([&without.results]) {
             self.edited.extend(diff.newly_skipped(before, &submitted.results));
         }
         let missing = missing_tests(diff, &without.results, &submitted.results, old_tests)?;
-        self.not_run
-            .extend((!missing.is_empty()).then(|| findings::not_run(check, &submitted.run, &missing)));
+        if !missing.is_empty() {
+            let fact = format!("did not run {}, which it runs without the work", names(&missing));
+            let finding = for_run(check, &submitted.run, FindingCode::CheckFailed, &fact, RUN_THE_TEST);
+            self.not_run.push(finding.with_paths(files(&missing)));
+        }
 
         let mut red = if matches!(check, Check::Keep { .. }) {
             // A `keep:` never counts as the order's red, but the tests that it shows fixed are still the work's.
@@ -100,7 +108,7 @@ impl<'e> Comparison<'e> {
         if is_test && matches!(red, Red::None) && diff.is_for_tests_only() {
             let base = runs.on_base(check)?;
             red = match (RedCheck { without: &base, ..red_check }).red(runs, old_tests)? {
-                Red::Seen(fixed) if base.reading == RunOutcome::Red => Red::Seen(fixed),
+                Red::Seen(fixed) if base.kind == RunOutcome::Red => Red::Seen(fixed),
                 _ => red_check.red_with_all_gutted(runs)?,
             };
         }
@@ -113,36 +121,26 @@ impl<'e> Comparison<'e> {
                 self.fixed.extend(fixed);
             }
             Red::Vacuous(tests) => {
-                self.vacuous = Some(findings::vacuous(check, &tests));
+                let (named, verb) = (names(&tests), plural(tests.len(), "passes", "pass"));
+                let message =
+                    format!("{named} still {verb} with the code gutted, so {} shows nothing", shown(check));
+                let finding = for_check(check, FindingCode::NeverRed, message, TEST_BEHAVIOUR);
+                self.vacuous = Some(finding.with_paths(files(&tests)));
                 self.never_red.extend(self.vacuous.clone().filter(|_| is_test));
             }
-            Red::None => self.never_red.extend(is_test.then(|| findings::test_never_red(check, overlaid))),
+            Red::None => self.never_red.extend(is_test.then(|| test_never_red(check, overlaid))),
         }
-        let hiding = crossed.edited.iter().filter(|test| test.effect == Effect::HidesFailure);
+        let hiding = cross_run.edited.iter().filter(|test| test.effect == Effect::HidesFailure);
         for test in hiding.filter(|_| !diff.is_for_tests_only()) {
             self.fixed.retain(|id| id.name != test.test);
         }
-        self.edited.extend(crossed.edited);
-        self.notes.extend(crossed.notes);
-        Ok(())
-    }
-
-    /// A test may move, as long as one of the commands runs the file that it moved to.
-    pub(super) fn follow_moves(
-        &mut self,
-        diff: &'e Diff,
-        runs: &mut Runs,
-        checks: &[CheckResult],
-        on_commit: &[CommitRun],
-    ) -> Result<()> {
-        self.unreachable = moved_tests::unreachable(&diff.tests, runs, checks, on_commit)?;
-        let removed = || self.edited.iter().filter(|test| test.effect == Effect::Removed);
-        self.unreachable.retain(|it| removed().all(|removed| removed.test != it.old.name));
+        self.edited.extend(cross_run.edited);
+        self.notes.extend(cross_run.notes);
         Ok(())
     }
 
     /// Turns the evidence into findings and notes.
-    pub(super) fn conclude(
+    pub(super) fn report(
         mut self,
         diff: &Diff,
         verdict: &mut Evaluation,
@@ -151,7 +149,9 @@ impl<'e> Comparison<'e> {
     ) -> Result<()> {
         purpose.reword(&mut self.not_run);
         verdict.findings.append(&mut self.not_run);
-        verdict.findings.extend(findings::unreachable(&self.unreachable, purpose));
+        let removed = || self.edited.iter().filter(|test| test.effect == Effect::Removed);
+        self.unreachable.retain(|it| removed().all(|removed| removed.test != it.old.name));
+        verdict.findings.extend(moved_tests::finding(&self.unreachable, purpose));
         verdict.notes.append(&mut self.notes);
         let (was_compared, first_new) = (!is_rejected(verdict), verdict.findings.len());
         let hides_a_failure = self.edited.iter().any(|test| test.effect != Effect::ExpectationChanged);
@@ -168,7 +168,9 @@ impl<'e> Comparison<'e> {
             _ if !was_compared || is_weakened => {}
             Purpose::Proof => verdict.notes.extend(self.vacuous.filter(|_| !self.has_red_tests)),
             Purpose::Order if needs_any_red(diff) && !self.has_red => {
-                verdict.findings.push(self.vacuous.unwrap_or_else(|| findings::never_red(diff.work.spec)));
+                verdict
+                    .findings
+                    .push(self.vacuous.unwrap_or_else(|| never_red(diff.work.spec, ASK_FOR_CHECK)));
             }
             Purpose::Order => verdict.findings.extend(self.never_red),
         }
@@ -183,19 +185,14 @@ fn needs_any_red(diff: &Diff) -> bool {
 }
 
 /// The tests that ran `before` the work, and that are missing from the results `now` for no known reason.
-fn missing_tests<'r>(
-    diff: &Diff,
-    before: &'r Results,
-    now: &Results,
-    old_tests: Option<&Results>,
-) -> Result<Vec<&'r TestId>> {
+fn missing_tests(diff: &Diff, before: &Results, now: &Results, old: Option<&Results>) -> Result<Vec<TestId>> {
     // A row may be named by a value that the work changed, so a new row makes up for one that is gone.
     let new_rows: HashSet<_> =
         now.tests.keys().filter(|id| before.status(id).is_none()).map(function).collect();
     let is_seen = |id: &TestId| {
-        now.status(id).or_else(|| old_tests?.status(id)).is_some() || new_rows.contains(&function(id))
+        now.status(id).or_else(|| old?.status(id)).is_some() || new_rows.contains(&function(id))
     };
-    // A test in a changed file is covered by the cross-run, by its source and by `follow_moves`.
+    // A test in a changed file is covered by the cross-run, by its source and by `moved_tests`.
     let is_changed =
         |file: &String| diff.edit(file).is_some_and(|it| it.after.is_none() || !diff.tests.only_adds);
     let is_explained = |id: &TestId| {
@@ -207,15 +204,24 @@ fn missing_tests<'r>(
         lineage.is_edited() || lineage.successors.iter().any(has_moved)
     };
     let is_missing = |id: &&TestId| !is_seen(id) && !is_explained(id);
-    let mut missing: Vec<&TestId> = before.red().filter(is_missing).collect();
+    let mut missing: Vec<TestId> = before.red().filter(is_missing).cloned().collect();
     for id in before.passed().filter(is_missing) {
         // A passing test may vanish with the code that generates it, but not while its file still names it.
         let file = id.file.as_deref().filter(|file| id.case.is_none() && diff.is_test(file));
         let text = file.map(|file| diff.after.read_with(|tree| tree.read(file))).transpose()?.flatten();
-        if now.tests.is_empty() || text.is_some_and(|text| String::from_utf8_lossy(&text).contains(&id.name))
-        {
-            missing.push(id);
-        }
+        let is_named = text.is_some_and(|text| String::from_utf8_lossy(&text).contains(&id.name));
+        missing.extend((now.tests.is_empty() || is_named).then(|| id.clone()));
     }
     Ok(missing)
+}
+
+fn test_never_red(check: &Check, tests: Vec<String>) -> Finding {
+    let detail = if tests.is_empty() {
+        "no test was changed".into()
+    } else {
+        format!("even with {}", summarize(&tests))
+    };
+    let message = format!("{} passes without the work ({detail})", shown(check));
+    let hint = "add a test that fails without your change, commit, and submit again";
+    for_check(check, FindingCode::NeverRed, message, hint).with_paths(tests)
 }

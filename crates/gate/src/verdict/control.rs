@@ -26,15 +26,13 @@ impl Gate<'_> {
         // Every `run:` and `keep:` is tried, since any of them may be misspelt.
         let commands: Vec<_> = spec.checks().filter(|it| !is_test(it) && it.command().is_some()).collect();
         if !commands.is_empty() {
-            let mut runs = Runs::open(self, &before, spec, [base.clone(), base], None)?;
-            runs.may_reuse = false;
+            let mut runs = Runs::for_control(self, spec, &before, base)?;
             for check in commands {
                 let outcome = runs.on_base(check)?;
                 if runs.base.commit.is_some() {
                     outcome.require_setup(self, "the base")?;
                 }
-
-                let finding = match (&outcome.reading, check) {
+                let finding = match (&outcome.kind, check) {
                     (RunOutcome::Broken(cause), _) => findings::broken_at_filing(check, &outcome.run, cause),
                     (RunOutcome::Green, _) => continue,
                     (_, Check::Run { .. }) => {
@@ -47,7 +45,8 @@ impl Gate<'_> {
             }
         }
         if found.is_empty() && !has_red && needs_red(spec) {
-            found.push(findings::never_red_at_filing(spec));
+            let hint = "add a check that fails now and passes once the work is done; use test: if the work adds the test";
+            found.push(findings::never_red(spec, hint));
         }
         Ok(found)
     }

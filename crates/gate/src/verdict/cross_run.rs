@@ -4,7 +4,6 @@
 //! show whether the edit hides a bug, hides a change, or expects new behaviour.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::Finding;
@@ -14,16 +13,18 @@ use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use crate::diff::{Diff, EditedTest, Effect};
 use crate::runner::CheckOutcome;
-use crate::runs::{Runs, Target};
+use crate::runs::{Run, RunKind, Runs};
 use crate::version::Version;
 use crate::{Result, findings};
+
+type ByName<'r> = HashMap<&'r str, Vec<&'r TestId>>;
 
 #[derive(Default)]
 pub(super) struct CrossRunResult {
     pub(super) edited: Vec<EditedTest>,
     pub(super) notes: Vec<Finding>,
     /// The base's tests on the commit.
-    pub(super) old_tests: Option<(Version, Rc<CheckOutcome>)>,
+    pub(super) old_tests: Option<(Version, Run)>,
 }
 
 /// An old test that does not pass on the submitted code.
@@ -52,35 +53,33 @@ pub(super) struct CrossRun<'c> {
 
 impl<'c> CrossRun<'c> {
     pub(super) fn run(&self, runs: &mut Runs) -> Result<CrossRunResult> {
-        let (version, mut crossed) = (self.diff.with_old_tests(|_| true), CrossRunResult::default());
+        let (version, mut result) = (self.diff.with_old_tests(|_| true), CrossRunResult::default());
         if version == runs.commit {
-            return Ok(crossed);
+            return Ok(result);
         }
         let (version, old_tests) = self.old_tests(runs, version)?;
-        crossed.old_tests = Some((version.clone(), old_tests.clone()));
+        result.old_tests = Some((version.clone(), old_tests.clone()));
         if old_tests.is_green() {
-            return Ok(crossed);
+            return Ok(result);
         }
         if self.submitted.tests.is_empty() {
-            crossed.edited.extend(self.whole_command(runs)?);
-            return Ok(crossed);
+            result.edited.extend(self.whole_command(runs)?);
+            return Ok(result);
         }
         let mut failing = self.failing(runs, &old_tests)?;
-        // An untouched test may have failed by chance.
+        // An untouched test may be flaky.
         let is_untouched =
             |test: &FailingOldTest| test.has_failed && !test.lineage.as_ref().is_some_and(Lineage::is_edited);
         if failing.iter().any(is_untouched) {
-            let again = runs.repeat(&version, Target::CommitWithOldTests, self.check)?;
-            let passes_now = |test: &mut FailingOldTest| {
-                is_untouched(test) && again.results.status(&test.id) == Some(TestStatus::Passed)
-            };
+            let again = runs.repeat(&version, RunKind::CommitWithOldTests, self.check)?;
+            let passes_now = |test: &mut FailingOldTest| is_untouched(test) && again.has_passed(&test.id);
             let flaky: Vec<TestId> = failing.extract_if(.., passes_now).map(|test| test.id).collect();
-            crossed.notes.extend((!flaky.is_empty()).then(|| findings::flaky(self.check, &flaky)));
+            result.notes.extend((!flaky.is_empty()).then(|| findings::flaky(self.check, &flaky)));
         }
         if failing.is_empty() {
-            return Ok(crossed);
+            return Ok(result);
         }
-        let mut by_name: HashMap<&str, Vec<&TestId>> = HashMap::new();
+        let mut by_name = ByName::new();
         self.submitted.passed().for_each(|id| by_name.entry(&id.name).or_default().push(id));
         let variants = Variants {
             new_tests: self.diff.with_new_tests(self.check)?,
@@ -89,22 +88,22 @@ impl<'c> CrossRun<'c> {
         for test in &failing {
             let successors = self.successors(test, &by_name, &old_tests.results);
             if let Some(effect) = self.effect(runs, &variants, test, &successors)? {
-                crossed.edited.push(self.diff.edited_test(effect, &test.id, test.lineage.as_ref()));
+                result.edited.push(self.diff.edited_test(effect, &test.id, test.lineage.as_ref()));
             }
         }
-        Ok(crossed)
+        Ok(result)
     }
 
     /// If tests moved and the test runner's settings moved with them, only the old settings find the old tests.
-    fn old_tests(&self, runs: &mut Runs, version: Version) -> Result<(Version, Rc<CheckOutcome>)> {
-        let outcome = runs.on(&version, Target::CommitWithOldTests, self.check)?;
+    fn old_tests(&self, runs: &mut Runs, version: Version) -> Result<(Version, Run)> {
+        let outcome = runs.on(&version, RunKind::CommitWithOldTests, self.check)?;
         let Some(older) = self.diff.with_old_configuration(&version) else { return Ok((version, outcome)) };
         let has_moved = |it: &Lineage| it.successors.iter().all(|test| test.path != it.old.path);
         let mut moved = self.diff.tests.lineages().filter(has_moved);
         if moved.all(|it| outcome.results.tests.keys().any(|id| it.old.matches(id))) {
             return Ok((version, outcome));
         }
-        let other = runs.on(&older, Target::CommitWithOldTests, self.check)?;
+        let other = runs.on(&older, RunKind::CommitWithOldTests, self.check)?;
         let finds_more = other.results.tests.len() > outcome.results.tests.len();
         Ok(if finds_more && other.failed_setup.is_none() { (older, other) } else { (version, outcome) })
     }
@@ -122,46 +121,39 @@ impl<'c> CrossRun<'c> {
             let executed = base.results.passed().chain(base.results.red());
             ids.extend(executed.filter(|id| old_tests.results.status(id).is_none() && !is_still_red(id)));
         }
-        let mut found: Vec<FailingOldTest> = (ids.into_iter())
-            .map(|id| FailingOldTest {
-                id: id.clone(),
-                lineage: changes.lineage_of(id),
-                has_failed: old_tests.results.status(id) == Some(TestStatus::Failed),
-                was_red: base.results.status(id).map_or(base.is_partial(), TestStatus::is_red),
-            })
-            .collect();
+        let describe = |id: &TestId| FailingOldTest {
+            id: id.clone(),
+            lineage: changes.lineage_of(id),
+            has_failed: old_tests.results.status(id) == Some(TestStatus::Failed),
+            was_red: base.results.status(id).map_or(base.is_partial(), TestStatus::is_red),
+        };
+        let mut found: Vec<_> = ids.into_iter().map(describe).collect();
         // Tests that load on neither version are known only from their source.
         if old_tests.is_partial() && base.is_partial() {
             let seen = || base.results.tests.keys().chain(old_tests.results.tests.keys());
             let was_seen = |test: &Test| seen().any(|id| test.matches(id));
-            for lineage in changes.lineages().filter(|lineage| lineage.is_edited() && !was_seen(lineage.old))
-            {
-                let successor =
-                    self.submitted.passed().find(|id| lineage.successors.iter().any(|test| test.matches(id)));
-                let Some(id) = successor.cloned() else { continue };
+            for lineage in changes.lineages().filter(|it| it.is_edited() && !was_seen(it.old)) {
+                let Some(id) = self.passing_successors(&lineage).next().cloned() else { continue };
                 found.push(FailingOldTest { id, lineage: Some(lineage), has_failed: false, was_red: true });
             }
         }
         Ok(found)
     }
 
+    fn passing_successors(&self, lineage: &Lineage) -> impl Iterator<Item = &'c TestId> {
+        self.submitted.passed().filter(|id| lineage.successors.iter().any(|test| test.matches(id)))
+    }
+
     /// The passing tests that the old one became. Every row of a table counts as a successor of each old row,
     /// since rows are often named by their values or their position.
-    fn successors<'i>(
-        &'i self,
-        test: &FailingOldTest,
-        by_name: &HashMap<&str, Vec<&'i TestId>>,
-        old: &Results,
-    ) -> Vec<&'i TestId> {
+    fn successors(&self, test: &FailingOldTest, by_name: &ByName<'c>, old: &Results) -> Vec<&'c TestId> {
         let id = &test.id;
         let same_name = by_name.get(id.name.as_str()).into_iter().flatten().copied();
         let mut found: Vec<&TestId> =
             same_name.filter(|other| other.file == id.file && other.groups == id.groups).collect();
         let lineage = test.lineage.as_ref();
         if let Some(lineage) = lineage.filter(|lineage| lineage.is_edited() || found.is_empty()) {
-            found.extend(
-                self.submitted.passed().filter(|id| lineage.successors.iter().any(|test| test.matches(id))),
-            );
+            found.extend(self.passing_successors(lineage));
         }
         if !found.is_empty() || self.submitted.status(id).is_some() {
             return found;
@@ -189,11 +181,10 @@ impl<'c> CrossRun<'c> {
             return Ok(Some(Effect::Skipped));
         }
         if successors.is_empty() {
+            let uses_deleted_code = || lineage.is_some_and(Lineage::uses_deleted_code);
             return Ok(match (test.was_red, test.has_failed) {
-                (false, _) if lineage.is_some_and(Lineage::uses_deleted_code) => {
-                    Some(Effect::ExpectationChanged)
-                }
-                // It was never seen to fail, so only its source can say anything about its removal.
+                (false, _) if uses_deleted_code() => Some(Effect::ExpectationChanged),
+                // It was never seen to fail, so its removal is judged from the source alone.
                 (false, false) => None,
                 _ => Some(Effect::Removed),
             });
@@ -206,7 +197,7 @@ impl<'c> CrossRun<'c> {
         if is_cleanup && !test.was_red {
             return Ok(None);
         }
-        let new_tests = runs.on(&variants.new_tests, Target::BaseWithNewTests, self.check)?;
+        let new_tests = runs.on(&variants.new_tests, RunKind::BaseWithNewTests, self.check)?;
         let statuses = || successors.iter().map(|id| new_tests.results.status(id));
         let needs_the_work = statuses().any(|status| status != Some(TestStatus::Passed));
         // If the successor did not run on the base, only its syntax shows whether it would have passed there.
@@ -225,8 +216,8 @@ impl<'c> CrossRun<'c> {
         if *version == runs.commit {
             return Ok(false);
         }
-        let outcome = runs.on(version, Target::CommitWithOldData, self.check)?;
-        Ok(successors.iter().any(|id| outcome.results.status(id).is_some_and(TestStatus::is_red)))
+        let outcome = runs.on(version, RunKind::CommitWithOldData, self.check)?;
+        Ok(successors.iter().any(|id| outcome.is_red(id)))
     }
 
     /// A command that reports no tests counts as one test.
@@ -240,11 +231,11 @@ impl<'c> CrossRun<'c> {
             return Ok(None);
         }
         let base = runs.on_base(self.check)?;
-        let effect = match base.reading {
+        let effect = match base.kind {
             RunOutcome::Red if !self.diff.starts_a_new_script(command)? => Effect::HidesFailure,
             RunOutcome::Green => {
                 let version = self.diff.with_new_tests(self.check)?;
-                let new_tests = runs.on(&version, Target::BaseWithNewTests, self.check)?;
+                let new_tests = runs.on(&version, RunKind::BaseWithNewTests, self.check)?;
                 if new_tests.is_green() { Effect::Loosened } else { Effect::ExpectationChanged }
             }
             _ => return Ok(None),

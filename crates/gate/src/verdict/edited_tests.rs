@@ -1,16 +1,19 @@
 //! Turns what the runs and the source show about edited tests into findings and notes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use counterfoil_model::verdict::{Evaluation, Finding};
+use counterfoil_model::text::scrub;
+use counterfoil_model::verdict::{Evaluation, Finding, FindingCode};
 use counterfoil_syntax::test_code::{Test, Weakened, Weakening};
 use counterfoil_toolchain::results::TestId;
 
 use crate::diff::{Diff, EditedTest, Effect};
-use crate::findings::{self, Purpose};
+use crate::findings::{Purpose, excerpt, summarize, unique};
 
-/// Reports what the runs showed. A changed expectation is only a note if someone other than the worker vouches
-/// for it, or if there is nobody to ask.
+const RESTORE: &str = "restore the tests, unless the operator accepts their loss";
+
+/// Reports what the runs showed. A changed expectation is only a note if someone other than the worker has
+/// approved it, or if there is nobody to ask.
 pub(super) fn report_edits(
     diff: &Diff,
     verdict: &mut Evaluation,
@@ -39,7 +42,7 @@ pub(super) fn report_edits(
         groups.entry((is_note, effect, test.paths.first().cloned())).or_default().push(test);
     }
     for ((is_note, effect, _), tests) in groups {
-        let finding = findings::edited(effect, &tests);
+        let finding = edit_finding(effect, &tests);
         if is_note {
             verdict.notes.push(Finding { hint: String::new(), halts: false, ..finding });
         } else {
@@ -66,6 +69,59 @@ pub(super) fn report_losses(
         Weakening::SometimesSkipped => passed.iter().any(|id| is_same(id, lost)),
         Weakening::Deleted | Weakening::Skipped => false,
     });
-    verdict.findings.extend(findings::weakened(&serious));
-    verdict.notes.extend(findings::tests_removed(&mild));
+    verdict.findings.extend(loss_finding(
+        FindingCode::TestsWeakened,
+        "tests were weakened",
+        &serious,
+        RESTORE,
+    ));
+    verdict.notes.extend(loss_finding(FindingCode::TestsRemoved, "fewer tests may run", &mild, ""));
+}
+
+/// Tests of one file that the work edited with the same effect.
+fn edit_finding(effect: Effect, tests: &[&EditedTest]) -> Finding {
+    let named = summarize(tests.iter().map(|test| scrub(&test.test)));
+    let [it, them, is, was, fails, expects] = match tests.len() {
+        1 => ["it", "it", "is", "was", "fails", "expects"],
+        _ => ["they", "them", "are", "were", "fail", "expect"],
+    };
+    let (message, hint) = match effect {
+        Effect::HidesFailure => (
+            format!("{named} {was} red, and only an edit to the tests made {them} green"),
+            "restore the test and fix the code; if the test itself was wrong, the operator has to accept the edit",
+        ),
+        Effect::Loosened => (
+            format!(
+                "{named} {fails} on the new code, and {was} loosened until {it} passed on the old code and the new"
+            ),
+            "restore the test and fix the code, or make it assert the new behaviour exactly",
+        ),
+        Effect::Removed => (format!("{named} {fails} on the new code, and {was} removed"), RESTORE),
+        Effect::Skipped => (format!("{named} ran before, and {is} now skipped"), RESTORE),
+        Effect::ExpectationChanged => (
+            format!("what {named} {expects} was changed: as {it} {was}, {it} {fails} on the new code"),
+            "keep the old behaviour, or have the operator accept that the old expectation was wrong",
+        ),
+    };
+    let halts = effect == Effect::ExpectationChanged;
+    let code = if halts { FindingCode::ExpectationChanged } else { FindingCode::TestsWeakened };
+    let lines = String::from_iter(BTreeSet::from_iter(tests.iter().map(|test| test.lines.as_str())));
+    let finding = Finding::new(code, message, hint).with_paths(tests[0].paths.iter().cloned());
+    Finding { line: tests[0].line, output: excerpt(&lines), halts, ..finding }
+}
+
+fn loss_finding(code: FindingCode, opening: &str, tests: &[Weakened], hint: &str) -> Option<Finding> {
+    let describe = |test: &Weakened| {
+        let how = match test.how {
+            Weakening::Deleted => "deleted from",
+            Weakening::Retired => "deleted, with code that it used, from",
+            Weakening::Replaced => "replaced by other tests, in",
+            Weakening::Skipped => "skipped in",
+            Weakening::SometimesSkipped => "skipped under a condition in",
+        };
+        scrub(&format!("{} {how} {}", test.test, test.path))
+    };
+    let message = format!("{opening}: {}", summarize(tests.iter().map(describe)));
+    let finding = Finding::new(code, message, hint).with_paths(unique(tests.iter().map(|test| &test.path)));
+    Some(Finding { line: tests.first()?.line, ..finding })
 }

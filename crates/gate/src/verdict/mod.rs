@@ -12,13 +12,12 @@ mod mutants;
 mod red;
 mod replacement;
 mod special_cases;
-mod tally;
+mod summary;
 
 use std::collections::BTreeSet;
 
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{CheckStatus, Evaluation, Finding, FindingCode};
-use counterfoil_syntax::suppressions::added_suppressions;
 
 use self::commit_run::{CommitRun, Context};
 use self::comparison::Comparison;
@@ -31,7 +30,7 @@ use crate::{Error, Gate, RerunReason, Result, Work, file_check};
 
 /// A verdict, with what `foil prove` reports besides.
 pub struct ProofResult {
-    pub judgement: Evaluation,
+    pub evaluation: Evaluation,
     /// There is no finding, and a test is red without the change and green with it.
     pub is_proven: bool,
     /// The files with added tests that no command ran.
@@ -46,9 +45,10 @@ impl Gate<'_> {
         verdict.base = work.base.cloned();
         verdict.changed_total = diff.changes.len();
         verdict.changed = diff.changes.iter().take(Evaluation::MAX_PATHS).map(|it| it.path.clone()).collect();
-        verdict.findings = diff_findings(&diff)?;
-        verdict.notes.extend(findings::silenced(&added_suppressions(&diff.edits)));
-        let may_run = allow_commands(&verdict.findings) && has_commands(&verdict);
+        verdict.findings = diff.findings()?;
+        verdict.notes = diff.notes()?;
+        let has_commands = verdict.checks.iter().any(|result| result.check.command().is_some());
+        let may_run = allow_commands(&verdict.findings) && has_commands;
         run_file_checks(&mut verdict, &diff.after, work.report)?;
         purpose.reword(&mut verdict.findings);
         let (mut comparison, mut on_commit) = (Comparison::default(), Vec::new());
@@ -57,8 +57,7 @@ impl Gate<'_> {
             comparison.has_red |= result.base.as_ref().is_some_and(|run| run.result != CheckStatus::Green);
         }
 
-        let versions = [diff.without.clone(), Version::at(Some(work.commit))];
-        let open = || Runs::open(self, &diff.after, work.spec, versions, work.report);
+        let open = || Runs::for_work(self, work, &diff.after, diff.without.clone());
         let (mut runs, added) = (may_run.then(open).transpose()?, diff.tests.added());
         if let Some(runs) = &mut runs {
             let rewritten =
@@ -71,15 +70,15 @@ impl Gate<'_> {
             for run in &on_commit {
                 comparison.add(&diff, runs, &mut verdict.checks[run.index], &run.outcome)?;
             }
-            comparison.follow_moves(&diff, runs, &verdict.checks, &on_commit)?;
+            comparison.unreachable =
+                moved_tests::unreachable(&diff.tests, runs, &verdict.checks, &on_commit)?;
         }
-        verdict.tests = tally::of(&on_commit, &comparison.fixed, &added, &diff.tests.edited());
+        verdict.tests = summary::of(&on_commit, &comparison.fixed, &added, &diff.tests.edited());
         let has_red_tests = comparison.has_red_tests;
-        comparison.conclude(&diff, &mut verdict, &on_commit, purpose)?;
+        comparison.report(&diff, &mut verdict, &on_commit, purpose)?;
         if let Some(runs) = &mut runs {
             if let Some(budget) = self.rules.mutants.filter(|_| !is_rejected(&verdict)) {
-                let checks: Vec<&Check> =
-                    on_commit.iter().map(|run| &verdict.checks[run.index].check).collect();
+                let checks: Vec<&Check> = on_commit.iter().map(|run| &run.check).collect();
                 verdict.notes.extend(mutants::survivors(runs, &diff.edits, &checks, budget)?);
             }
             verdict.isolation = runs.runner.isolation;
@@ -87,7 +86,8 @@ impl Gate<'_> {
         verdict.notes.sort_by_key(|note| note.code != FindingCode::ExpectationChanged);
         purpose.reword(&mut verdict.notes);
         let is_proven = has_red_tests && verdict.findings.is_empty();
-        Ok(ProofResult { judgement: verdict, is_proven, unrun: moved_tests::unrun_files(&added, &on_commit) })
+        let unrun = moved_tests::unrun_files(&added, &on_commit);
+        Ok(ProofResult { evaluation: verdict, is_proven, unrun })
     }
 
     pub(crate) fn rerun_visible(&self, work: &Work, reason: RerunReason) -> Result<Evaluation> {
@@ -98,15 +98,14 @@ impl Gate<'_> {
         let files = FileList::of(&self.repo, Some(work.commit))?;
         run_file_checks(&mut verdict, &files, work.report)?;
         if let Some(first) = checks.iter().find(|check| check.command().is_some()) {
-            let versions = [Version::landed(work.base), Version::at(Some(work.commit))];
-            let mut runs = Runs::open(self, &files, work.spec, versions, work.report)?;
+            let mut runs = Runs::for_work(self, work, &files, Version::landed(work.base))?;
             runs.may_reuse = is_landing;
-            // A `setup` that fails here may just as well have met an outage.
+            // A `setup` that fails here may only have hit an outage.
             runs.on_commit(first)?.require_setup(self, "this commit")?;
             let context =
                 Context { gate: self, purpose: Purpose::Order, work, files: &files, touched: Vec::new() };
             let on_commit = run_commands(&context, &mut verdict, &mut runs)?;
-            verdict.tests = tally::of(&on_commit, &BTreeSet::new(), &[], &[]);
+            verdict.tests = summary::of(&on_commit, &BTreeSet::new(), &[], &[]);
             verdict.isolation = runs.runner.isolation;
         }
         Ok(verdict)
@@ -119,22 +118,6 @@ impl Gate<'_> {
         let required = required.map(|command| Check::Keep { command: command.clone() });
         spec.checks().cloned().chain(required).collect()
     }
-}
-
-/// The findings that need no run: `no-change`, `out-of-scope`, `check-tampered`, and unlisted submodules.
-pub(crate) fn diff_findings(diff: &Diff) -> Result<Vec<Finding>> {
-    let (work, mut found) = (diff.work, Vec::new());
-    if work.spec.is_research() && work.report.is_none_or(file_check::is_blank) {
-        found.push(findings::no_report());
-    } else if !work.spec.is_research() && diff.changes.is_empty() {
-        found.push(findings::no_change(work));
-    }
-    let (outside, tampered, links) =
-        (diff.paths_out_of_scope()?, diff.tampered()?, diff.unlisted_submodules());
-    found.extend((!outside.is_empty()).then(|| findings::out_of_scope(work.spec, outside)));
-    found.extend((!tampered.is_empty()).then(|| findings::tampered(&tampered)));
-    found.extend((!links.is_empty()).then(|| findings::unlisted_submodules(links)));
-    Ok(found)
 }
 
 /// A check that was tampered with is never executed, and without any work there is nothing to run.
@@ -152,10 +135,6 @@ fn needs_red(spec: &Spec) -> bool {
     spec.review.is_none() || spec.checks().any(|check| !matches!(check, Check::Keep { .. }))
 }
 
-fn has_commands(verdict: &Evaluation) -> bool {
-    verdict.checks.iter().any(|result| result.check.command().is_some())
-}
-
 fn run_file_checks(verdict: &mut Evaluation, files: &FileList, report: Option<&[u8]>) -> Result<()> {
     for result in &mut verdict.checks {
         result.commit = file_check::run(&result.check, files, report)?;
@@ -167,8 +146,8 @@ fn run_file_checks(verdict: &mut Evaluation, files: &FileList, report: Option<&[
 
 /// Runs each command on the commit, and stops if `setup` fails.
 fn run_commands(context: &Context, verdict: &mut Evaluation, runs: &mut Runs) -> Result<Vec<CommitRun>> {
-    let (gate, mut all) = (context.gate, Vec::new());
-    let for_reader = |mut finding, outcome: &_| {
+    let (gate, rules, mut all) = (context.gate, &context.gate.rules, Vec::new());
+    let reword = |mut finding, outcome: &_| {
         context.purpose.reword(std::slice::from_mut(&mut finding));
         findings::with_likely_cause(finding, outcome)
     };
@@ -181,19 +160,17 @@ fn run_commands(context: &Context, verdict: &mut Evaluation, runs: &mut Runs) ->
             match base.map_or(Ok(()), |base| base.require_setup(gate, "the base as well as the commit")) {
                 Err(_) if is_rejected(verdict) => {}
                 Err(error) => return Err(error),
-                Ok(()) => {
-                    verdict.findings.push(for_reader(findings::setup_failed(setup, &gate.rules), &outcome))
-                }
+                Ok(()) => verdict.findings.push(reword(findings::setup_failed(setup, rules), &outcome)),
             }
             break;
         }
         let mut run = CommitRun::of(context, runs, index, check)?;
         if let Some(finding) = run.finding.take() {
-            if run.is_undecided && context.purpose == Purpose::Proof {
+            if run.is_inconclusive && context.purpose == Purpose::Proof {
                 let advice = outcome.advice.clone();
                 return Err(Error::FailsOnBase { what: finding.message, output: finding.output, advice });
             }
-            verdict.findings.push(for_reader(finding, &run.outcome));
+            verdict.findings.push(reword(finding, &run.outcome));
         }
         verdict.checks[index].commit = Some(run.run.clone());
         verdict.notes.append(&mut run.notes);

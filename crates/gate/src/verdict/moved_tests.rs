@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use counterfoil_model::verdict::CheckResult;
+use counterfoil_model::verdict::{CheckResult, Finding, FindingCode};
 use counterfoil_syntax::test_code::{Lineage, Test, TestChanges};
 use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use super::commit_run::CommitRun;
-use crate::Result;
+use crate::findings::{Purpose, names, plural, summarize};
 use crate::runs::Runs;
+use crate::{Result, test_names};
 
 /// The old tests that ran on the base, and moved to files in which no command ran any test.
 pub(super) fn unreachable<'t>(
@@ -32,10 +33,10 @@ pub(super) fn unreachable<'t>(
     }
 
     let mut bases = Vec::new();
-    for CommitRun { index, outcome, .. } in on_commit {
+    for CommitRun { index, check, outcome, .. } in on_commit {
         // A command that the comparison had no reason to run on the base runs no tests.
         if checks[*index].base.is_some() || !outcome.results.tests.is_empty() {
-            bases.push(runs.on_base(&checks[*index].check)?);
+            bases.push(runs.on_base(check)?);
         }
     }
     let before = bases.iter().flat_map(|base| executed(&base.results));
@@ -87,4 +88,20 @@ fn executed(results: &Results) -> impl Iterator<Item = &TestId> {
 /// Ids with only a name, which match a test in any file.
 fn names_only<'i>(ids: impl IntoIterator<Item = &'i TestId>) -> HashSet<TestId> {
     ids.into_iter().map(|id| TestId { name: id.name.clone(), ..TestId::default() }).collect()
+}
+
+/// The finding on the [`unreachable`](fn@unreachable) tests, if there are any.
+pub(super) fn finding(tests: &[Lineage], purpose: Purpose) -> Option<Finding> {
+    let old: Vec<TestId> = tests.iter().map(|it| test_names::id_of(it.old)).collect();
+    let later = tests.iter().flat_map(|it| &it.successors);
+    let paths: BTreeSet<String> = later.map(|test| test.path.clone()).collect();
+    let verb = plural(tests.len(), "is", "are");
+    let (names, files) = (names(&old), summarize(&paths));
+    let message = format!("{names} ran before, and {verb} now in {files}, where no check runs a test");
+    let alternative = match purpose {
+        Purpose::Order => "unless the operator accepts that they do not run",
+        Purpose::Proof => "or name a command that runs them all with --test",
+    };
+    let hint = format!("keep the tests where the command finds them, {alternative}");
+    (!tests.is_empty()).then(|| Finding::new(FindingCode::TestsWeakened, message, hint).with_paths(paths))
 }

@@ -10,7 +10,7 @@ use counterfoil_syntax::mutants::Mutant;
 
 use crate::Result;
 use crate::runner::CheckOutcome;
-use crate::runs::Runs;
+use crate::runs::{RunKind, Runs};
 
 const MAX_MUTANTS: usize = 40;
 const MAX_NOTES: usize = 10;
@@ -31,15 +31,15 @@ pub(super) fn survivors(
     let unchanged: Vec<_> = checks.iter().map(|check| runs.on_commit(check)).collect::<Result<_>>()?;
     let mut notes = Vec::new();
     'mutants: for (edit, mutant) in mutants {
-        let version =
-            runs.commit.with_file(&edit.path, mutant.apply(edit.after.as_deref().unwrap_or_default()));
+        let version = runs.commit.with_file(&edit.path, mutated(edit, &mutant));
         for (check, unchanged) in checks.iter().zip(&unchanged) {
             let usual = Duration::from_millis(unchanged.run.duration_ms);
             let left = budget.saturating_sub(start.elapsed());
             if left <= usual || notes.len() == MAX_NOTES {
                 break 'mutants;
             }
-            if !is_undetected(&runs.on_mutant(&version, check, left.min(time_limit(usual)))?, unchanged) {
+            let kind = RunKind::Mutant(left.min(time_limit(usual)));
+            if !is_undetected(&runs.run(&version, kind, check)?, unchanged) {
                 continue 'mutants;
             }
         }
@@ -48,6 +48,10 @@ pub(super) fn survivors(
         notes.push(Finding { line: Some(mutant.line), ..note.with_paths([edit.path.clone()]) });
     }
     Ok(notes)
+}
+
+pub(super) fn mutated(edit: &Edit, mutant: &Mutant) -> Vec<u8> {
+    mutant.apply(edit.after.as_deref().unwrap_or_default())
 }
 
 /// A mutant may loop for ever, so it gets a few times as long as the work took.
@@ -63,7 +67,7 @@ pub(super) fn round_robin(edits: &[Edit], find: fn(&Edit) -> Vec<Mutant>) -> Vec
     all.into_iter().take(MAX_MUTANTS).map(|(_, found)| found).collect()
 }
 
-/// A check that is red because of an older failure has detected nothing if the same tests pass as before.
+/// A check that is red because of an existing failure has detected nothing if the same tests pass as before.
 pub(super) fn is_undetected(outcome: &CheckOutcome, unchanged: &CheckOutcome) -> bool {
     let has_same_tests = unchanged.run.result != CheckStatus::Green
         && !outcome.run.timed_out

@@ -9,7 +9,7 @@ use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 use crate::Result;
 use crate::diff::Diff;
 use crate::runner::CheckOutcome;
-use crate::runs::{Runs, Target};
+use crate::runs::{RunKind, Runs};
 use crate::test_names::function;
 
 /// What one check shows about the work.
@@ -34,10 +34,10 @@ pub(super) struct RedCheck<'c> {
 }
 
 impl RedCheck<'_> {
-    /// `old_tests` holds the results of the base's tests on the commit, if they were run.
+    /// `old_tests` has the results of the base's tests on the commit, if they were run.
     pub(super) fn red(&self, runs: &mut Runs, old_tests: Option<&Results>) -> Result<Red> {
         let before = &self.without.results;
-        let (mut failed, mut unresolved): (Vec<TestId>, Vec<TestId>) =
+        let (mut failed, mut unresolved): (Vec<_>, Vec<_>) =
             self.fixed(old_tests).into_iter().partition(|id| before.status(id) == Some(TestStatus::Failed));
         unresolved.extend(self.not_loaded());
         if !failed.is_empty() {
@@ -56,9 +56,9 @@ impl RedCheck<'_> {
             unresolved.retain(|id| !id.file.as_ref().is_some_and(is_new_file) || self.is_touched(id));
             return Ok(if unresolved.is_empty() { Red::None } else { Red::Seen(unresolved) });
         };
-        let outcome = runs.on(&gutted, Target::Gutted, self.check)?;
-        let (vacuous, meaningful): (Vec<TestId>, Vec<TestId>) =
-            unresolved.into_iter().partition(|id| outcome.results.status(id) == Some(TestStatus::Passed));
+        let outcome = runs.on(&gutted, RunKind::Gutted, self.check)?;
+        let (vacuous, meaningful): (Vec<_>, Vec<_>) =
+            unresolved.into_iter().partition(|id| outcome.has_passed(id));
         Ok(if meaningful.is_empty() { Red::Vacuous(vacuous) } else { Red::Seen(meaningful) })
     }
 
@@ -93,7 +93,7 @@ impl RedCheck<'_> {
             self.submitted.results.passed().filter(|id| self.is_touched(id)).cloned().collect();
         let gutted = if own.is_empty() { None } else { self.diff.all_gutted()? };
         let Some(gutted) = gutted else { return Ok(Red::None) };
-        let outcome = runs.on(&gutted, Target::Gutted, self.check)?;
+        let outcome = runs.on(&gutted, RunKind::Gutted, self.check)?;
         let detects = |id: &TestId| match outcome.results.status(id) {
             Some(status) => status.is_red(),
             None => self.touched.iter().any(|test| test.matches(id) && test.asserts()),

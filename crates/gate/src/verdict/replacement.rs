@@ -1,4 +1,4 @@
-//! Tests whether other tests replaced one for which the syntax shows no successor.
+//! Decides whether other tests replaced one for which the syntax shows no successor.
 //!
 //! The code that the old test covers is mutated. The test counts as replaced if the work's tests detect one of
 //! the mutants that it detects, and none of those mutants passes the submitted tests.
@@ -7,9 +7,10 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use counterfoil_syntax::mutants::Mutant;
+use counterfoil_syntax::stubs::stub_changed_functions;
 use counterfoil_syntax::test_code::{self, Lineage, Test};
 use counterfoil_syntax::{Edit, Language};
-use counterfoil_toolchain::results::{Results, TestId, TestStatus};
+use counterfoil_toolchain::results::{Results, TestId};
 
 use super::mutants;
 use super::red::RedCheck;
@@ -17,7 +18,7 @@ use crate::Result;
 use crate::diff::{Diff, changed_lines};
 use crate::file_list::File;
 use crate::runner::CheckOutcome;
-use crate::runs::Runs;
+use crate::runs::{RunKind, Runs};
 use crate::version::Version;
 
 const MAX_MUTANTS: usize = 12;
@@ -39,8 +40,8 @@ pub(super) fn find<'d>(
     old_version: &Version,
     old_tests: &CheckOutcome,
 ) -> Result<Vec<&'d Test>> {
-    let (RedCheck { check, submitted, .. }, mut lost) =
-        (*red, lost_tests(diff, &old_tests.results, &red.submitted.results));
+    let RedCheck { check, submitted, .. } = *red;
+    let mut lost = lost_tests(diff, &old_tests.results, &submitted.results);
     if lost.is_empty() {
         return Ok(Vec::new());
     }
@@ -52,20 +53,18 @@ pub(super) fn find<'d>(
     if written.is_empty() || affordable < 2 {
         return Ok(Vec::new());
     }
-    let detects = |outcome: &CheckOutcome, ids: &[&TestId]| {
-        ids.iter().any(|id| outcome.results.status(id).is_some_and(TestStatus::is_red))
-    };
-    let timeout = mutants::time_limit(usual);
+    let detects = |outcome: &CheckOutcome, ids: &[&TestId]| ids.iter().any(|id| outcome.is_red(id));
+    let kind = RunKind::Mutant(mutants::time_limit(usual));
     for (path, code) in mutated_files(diff, &lost)?.into_iter().take(affordable as usize) {
         // In Rust, the old tests may be in the same file.
         let old_text = diff.edit(&path).and_then(|edit| edit.before.as_ref());
         let with_old_tests = old_text.and_then(|text| test_code::overlay(&path, &code, text));
         let version = old_version.with_file(&path, with_old_tests.unwrap_or_else(|| code.clone()));
-        let old = runs.on_mutant(&version, check, timeout)?;
+        let old = runs.run(&version, kind, check)?;
         if !lost.iter().any(|lost| detects(&old, &lost.ids)) {
             continue;
         }
-        let new = runs.on_mutant(&runs.commit.with_file(&path, code), check, timeout)?;
+        let new = runs.run(&runs.commit.with_file(&path, code), kind, check)?;
         // Gutting a function also removes the examples in its docstring.
         let have_run = written.iter().all(|id| new.results.status(id).is_some());
         if have_run && mutants::is_undetected(&new, submitted) {
@@ -80,7 +79,7 @@ pub(super) fn find<'d>(
     Ok(lost.into_iter().filter(|lost| lost.is_matched).map(|lost| lost.test).collect())
 }
 
-/// The tests that pass on the commit in their old form, and whose syntax says that they are gone.
+/// The tests that pass on the commit in their old form, and that have no successor in the source.
 fn lost_tests<'d, 'r>(diff: &'d Diff, old: &'r Results, now: &Results) -> Vec<LostTest<'d, 'r>> {
     let is_gone_or_passes = |lineage: &Lineage| {
         lineage.successors.is_empty()
@@ -111,11 +110,8 @@ fn mutated_files(diff: &Diff, lost: &[LostTest]) -> Result<Vec<File>> {
     let files = diff.source_files(&languages)?;
     let subjects: Vec<Edit> =
         files.iter().filter_map(|(path, bytes)| test_code::code_under_test(&tests, path, bytes)).collect();
-    let gutted = subjects.iter().filter_map(|edit| {
-        Some((edit.path.clone(), counterfoil_syntax::stubs::stub_changed_functions(edit)?))
-    });
+    let gutted = subjects.iter().filter_map(|edit| Some((edit.path.clone(), stub_changed_functions(edit)?)));
     let mutants = mutants::round_robin(&subjects, Mutant::all).into_iter().take(MAX_MUTANTS);
-    let mutated = mutants
-        .map(|(edit, mutant)| (edit.path.clone(), mutant.apply(edit.after.as_deref().unwrap_or_default())));
+    let mutated = mutants.map(|(edit, mutant)| (edit.path.clone(), mutants::mutated(edit, &mutant)));
     Ok(gutted.take(MAX_GUTTED).chain(mutated).collect())
 }

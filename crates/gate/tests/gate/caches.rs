@@ -39,7 +39,7 @@ fn what_a_rejected_attempt_planted_turns_nothing_green() {
 }
 
 #[test]
-fn nor_does_what_it_planted_through_setup() {
+fn what_an_attempt_planted_through_setup_turns_nothing_green() {
     let (project, spec) = (plantable("bash work"), order("a work", &["run: bash check.sh && false"]));
     project.expect(&spec, &plant(), &[CheckFailed]);
     project.expect(&order("a work", &["run: bash check.sh"]), "echo other > a", &[CheckFailed]);
@@ -54,7 +54,7 @@ fn the_commit_cannot_turn_the_base_red() {
 }
 
 #[test]
-fn an_orders_own_command_spoils_no_other_commands_caches() {
+fn an_orders_own_command_cannot_poison_other_commands_caches() {
     let project = plantable("true");
     project.control(&order("a", &["run: mkdir -p target; touch target/planted; false"]));
     project.expect(&order("a", &["run: bash check.sh"]), "echo other > a", &[CheckFailed]);
@@ -75,7 +75,7 @@ fn a_slot_with_no_snapshots_or_damaged_ones_trusts_nothing_in_it() {
 }
 
 #[test]
-fn a_link_in_the_commit_leads_no_cache_out_of_the_slot() {
+fn a_link_in_the_commit_cannot_redirect_a_cache_out_of_the_slot() {
     let mut project = with_caches(&[("a", "old"), ("web/index.js", "")]);
     project.rules.setup = Some("mkdir -p web/node_modules && touch web/node_modules/x || true".into());
     project.sh("mkdir -p ../elsewhere/node_modules; echo precious > ../elsewhere/node_modules/own");
@@ -85,7 +85,7 @@ fn a_link_in_the_commit_leads_no_cache_out_of_the_slot() {
     assert_eq!(project.sh("ls ../elsewhere/node_modules"), "own");
 }
 
-/// Builds what is newer than its product, as make does. It fails on purpose, to say what it built.
+/// Builds what is newer than its product, as make does. It fails on purpose, to show what it built.
 const BUILD: &str = "mkdir -p target; for f in a b c; do
     [ target/$f -nt $f ] || { cp $f target/; built=$built$f; }
 done; echo \"built=$built has=$(cat target/[abc])\"; exit 1";
@@ -134,7 +134,7 @@ fn a_cache_that_counts_in_whole_seconds_sees_every_edit() {
 }
 
 #[test]
-fn a_green_serves_every_commit_of_its_tree_unless_the_check_looked_at_git() {
+fn a_green_result_is_reused_for_the_same_tree_unless_the_check_used_git() {
     let project = Project::new(&[("a", "old"), ("check.sh", "grep new a && git log -1")]);
     for (check, runs) in [("run: grep new a", 0), ("run: git log -1 && grep new a", 1)] {
         let spec = order("a", &[check]);
@@ -144,8 +144,8 @@ fn a_green_serves_every_commit_of_its_tree_unless_the_check_looked_at_git() {
         assert_eq!(project.started.take().len(), runs, "{check}");
     }
     let (spec, commit) = (order("a", &["run: grep new a"]), project.attempt("echo new > a"));
-    for (why, runs) in [(RerunReason::Landing, 0), (RerunReason::Recheck, 1)] {
-        project.with_gate(|gate| gate.rerun(&project.work(&spec, &commit), why)).unwrap();
+    for (reason, runs) in [(RerunReason::Landing, 0), (RerunReason::Recheck, 1)] {
+        project.with_gate(|gate| gate.rerun(&project.work(&spec, &commit), reason)).unwrap();
         assert_eq!(project.started.take().len(), runs);
     }
 }

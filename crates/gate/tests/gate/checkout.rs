@@ -1,11 +1,11 @@
-//! A slot holds the very commit that is judged, whatever it held before.
+//! A slot contains exactly the commit under test, whatever it contained before.
 
 use counterfoil_model::verdict::FindingCode::CheckFailed;
 
 use crate::project::{Project, codes, order};
 
 #[test]
-fn a_branch_that_is_named_like_the_commit_does_not_stand_in_for_it() {
+fn a_branch_named_like_the_commit_is_not_checked_out_instead() {
     let (project, spec) = (Project::new(&[("a", "old")]), order("a", &["run: grep good a"]));
     let (good, bad) = (project.attempt("echo good > a"), project.attempt("echo bad > a"));
     project.sh(&format!("git update-ref refs/heads/{bad} {good}"));
@@ -14,7 +14,7 @@ fn a_branch_that_is_named_like_the_commit_does_not_stand_in_for_it() {
 }
 
 #[test]
-fn locks_that_a_killed_git_left_in_a_slot_stop_nothing() {
+fn stale_git_locks_in_a_slot_are_ignored() {
     let project = Project::new(&[("a", "old")]);
     let spec = order("a", &["run: grep new a && git diff --exit-code HEAD"]);
     project.expect(&spec, "echo new > a", &[]);

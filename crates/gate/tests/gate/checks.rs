@@ -12,7 +12,7 @@ use counterfoil_model::verdict::FindingCode::*;
 use crate::project::{Project, codes, order};
 
 #[test]
-fn tree_checks_read_the_commit() {
+fn file_checks_read_the_commit() {
     let project = Project::new(&[
         ("docs/a.md", "\u{feff}title\r\nbody\r\n"),
         ("docs/empty", ""),
@@ -59,12 +59,12 @@ fn tree_checks_read_the_commit() {
         (Red, &["contains: docs/a.md Title", "contains: gone x", "contains: dangling gone"]),
         (Broken, &["exists: ../x", "absent: sub/file"]),
     ];
-    for (colour, checks) in cases {
+    for (status, checks) in cases {
         let verdict = project.with_gate(|gate| gate.run_checks(&order("**", checks), &commit, None)).unwrap();
         for result in &verdict.checks {
-            assert_eq!(result.commit.as_ref().unwrap().result, *colour, "{result:?}");
+            assert_eq!(result.commit.as_ref().unwrap().result, *status, "{result:?}");
         }
-        assert_eq!(verdict.findings.len(), if *colour == Green { 0 } else { checks.len() });
+        assert_eq!(verdict.findings.len(), if *status == Green { 0 } else { checks.len() });
     }
 }
 
@@ -85,7 +85,7 @@ fn links_are_followed_within_the_commit_as_far_as_linux_follows_them() {
 }
 
 #[test]
-fn a_folder_whose_name_looks_like_a_glob_stands_for_itself_alone() {
+fn a_folder_whose_name_looks_like_a_glob_is_matched_literally() {
     let project = Project::new(&[("[id]/c", "text"), ("i/c", "other")]);
     let checks = ["contains: [id] text", "contains: [id] other", "contains: [ix] other"];
     assert_eq!(check_results(&project, project.base.as_ref().unwrap(), checks), [true, false, true]);
@@ -115,7 +115,7 @@ fn a_large_folder_is_searched_to_its_end_and_a_large_blank_file_is_not_read() {
 }
 
 #[test]
-fn a_proof_that_the_base_holds_is_no_reason_to_refuse_an_order() {
+fn a_proof_on_the_base_is_no_reason_to_refuse_an_order() {
     let project = Project::new(&[("proof.json", "{}")]);
     let mut spec = order("**", &["exists: proof.json"]);
     assert_eq!(codes(&project.control(&spec)), [NeverRed]);
@@ -243,7 +243,7 @@ fn every_test_check_needs_its_own_red() {
 
 #[test]
 #[ignore = "needs make"]
-fn a_changed_script_is_the_test_if_its_name_says_so() {
+fn a_changed_script_is_the_test_if_it_is_named_like_one() {
     let project = Project::new(&[
         ("self-check.sh", "false"),
         ("greet.sh", "false"),
@@ -263,13 +263,13 @@ fn a_runner_that_found_no_tests_is_broken() {
     let project = Project::new(&[("a", "old")]);
     let spec = order("a", &["test: echo 'Ran 0 tests in 0.000s'; echo; echo OK", "keep: true"]);
     let verdict = project.expect(&spec, "echo new > a", &[CheckBroken]);
-    let colours: Vec<_> =
+    let statuses: Vec<_> =
         verdict.checks.iter().map(|result| result.commit.as_ref().unwrap().result).collect();
-    assert_eq!(colours, [Broken, Green]);
+    assert_eq!(statuses, [Broken, Green]);
 }
 
 #[test]
-fn each_test_meets_the_base_with_its_own_script() {
+fn each_test_runs_on_the_base_with_its_own_script() {
     let project = Project::new(&[("a", "old")]);
     let spec = order("**", &["test: sh one.sh", "test: sh two.sh"]);
     let scripts = "echo new > a; echo 'grep new a' > one.sh";

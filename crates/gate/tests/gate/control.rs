@@ -26,7 +26,7 @@ fn vacuous_and_misspelt_checks_are_refused_before_any_work() {
 }
 
 #[test]
-fn the_controls_red_serves_the_verdict_until_something_changes() {
+fn the_controls_result_is_reused_until_something_changes() {
     let mut project = Project::new(&[("a", "old")]);
     let spec = order("a", &["run: grep new a"]);
     assert_eq!(project.control(&spec), []);
@@ -42,7 +42,7 @@ fn the_controls_red_serves_the_verdict_until_something_changes() {
 }
 
 #[test]
-fn a_result_serves_whichever_kind_of_check_has_its_command() {
+fn a_result_is_reused_by_any_check_with_the_same_command() {
     let project = Project::new(&[("a", "old")]);
     project.control(&order("a", &["run: grep new a"]));
     for (checks, runs) in [

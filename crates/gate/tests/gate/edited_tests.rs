@@ -42,7 +42,7 @@ fn findings_and_notes(
 
 #[test]
 #[ignore = "needs python3"]
-fn a_red_test_that_is_bent_halts_and_one_that_is_tidied_beside_the_fix_passes() {
+fn editing_a_red_test_to_pass_halts_and_tidying_it_with_the_fix_does_not() {
     let (project, spec) = (calc(FIVE), order("**", &[RUN]));
     let verdict = project.expect(&spec, "sed -i s/10/7/ test_calc.py", &[TestsWeakened]);
     let finding = &verdict.findings[0];
@@ -90,7 +90,7 @@ fn a_loosened_test_halts_only_if_it_hides_a_change() {
 
 #[test]
 #[ignore = "needs python3"]
-fn a_changed_expectation_is_a_note_only_on_somebody_elses_word() {
+fn a_changed_expectation_is_a_note_only_if_someone_else_approves_it() {
     let (project, work) = (calc(""), "sed -i 's/n + 2/n + 3/' calc.py; sed -i s/4/5/ test_calc.py");
     let (halted, noted) = ((vec![ExpectationChanged], vec![]), (vec![], vec![ExpectationChanged]));
     let named = order("calc.py test_calc.py", &[TEST]);
@@ -166,7 +166,7 @@ fn work_that_only_adds_a_test_takes_two_runs() {
 
 #[test]
 #[ignore = "needs python3"]
-fn expected_values_and_helpers_count_as_tests_wherever_they_stand() {
+fn expected_values_and_helpers_count_as_tests_in_any_folder() {
     let mut project = calc(
         &FIVE.replace("self.assertEqual", "helpers.same").replace("10", "int(open('data/five.txt').read())"),
     );
@@ -174,8 +174,8 @@ fn expected_values_and_helpers_count_as_tests_wherever_they_stand() {
     project.base = Some(
         project.commit(&[("data/five.txt", "10"), ("helpers.py", "def same(a, b):\n    assert a == b\n")]),
     );
-    let (spec, bend) = (order("**", &[RUN]), "echo 7 > data/five.txt");
-    assert_eq!(project.expect(&spec, bend, &[TestsWeakened]).findings[0].paths, ["data/five.txt"]);
+    let (spec, edit_data) = (order("**", &[RUN]), "echo 7 > data/five.txt");
+    assert_eq!(project.expect(&spec, edit_data, &[TestsWeakened]).findings[0].paths, ["data/five.txt"]);
     assert_eq!(
         project.expect(&spec, "sed -i s/==/!=/ helpers.py", &[TestsWeakened]).findings[0].paths,
         ["helpers.py"]
@@ -183,7 +183,7 @@ fn expected_values_and_helpers_count_as_tests_wherever_they_stand() {
     project.expect(&spec, &format!("{FIX}; echo >> data/five.txt; echo >> helpers.py"), &[]);
     let named = order("data/five.txt", &[RUN]);
     assert_eq!(
-        [false, true].map(|is_own| findings_and_notes(&project, &named, bend, is_own).0),
+        [false, true].map(|is_own| findings_and_notes(&project, &named, edit_data, is_own).0),
         [vec![], vec![TestsWeakened]]
     );
 }
@@ -220,7 +220,7 @@ fn tests_that_move_with_the_runners_settings_are_cross_run_where_they_were() {
 
 #[test]
 #[ignore = "needs python3"]
-fn a_test_is_replaced_by_others_that_notice_the_mistakes_that_it_noticed() {
+fn a_test_is_replaced_by_others_that_detect_the_same_mutants() {
     let tests = |body: &str| format!("import unittest, calc\nclass T(unittest.TestCase):\n{body}");
     let project = Project::new(&[
         ("calc.py", "def double(n):\n    if n > 99:\n        return 0\n    return n * 2\n"),
@@ -291,7 +291,7 @@ fn a_required_command_that_finds_no_tests_is_the_operators_to_correct() {
 
 #[test]
 #[ignore = "needs python3"]
-fn tests_that_share_a_name_are_told_apart_by_class_or_file() {
+fn tests_that_share_a_name_are_distinguished_by_class_or_file() {
     let mut project = calc(&format!("{FIVE}class U(unittest.TestCase):\n{FIVE}"));
     let spec = order("**", &[RUN]);
     assert_eq!(project.expect(&spec, FIX, &[]).tests.fixed, ["T::test_five", "U::test_five"]);

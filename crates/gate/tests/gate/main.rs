@@ -5,9 +5,10 @@ mod checkout;
 mod checks;
 mod control;
 mod edited_tests;
-mod hosts;
+
 mod project;
 mod real_projects;
+mod repositories;
 mod scope;
 mod setup;
 mod slots;

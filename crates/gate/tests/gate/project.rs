@@ -20,7 +20,7 @@ pub struct Project {
     pub dir: PathBuf,
     pub base: Option<CommitId>,
     pub rules: Rules,
-    /// Everything that the gate has said it started.
+    /// Everything that the gate has reported as started.
     pub started: RefCell<Vec<String>>,
 }
 
@@ -85,7 +85,7 @@ impl Project {
         self.sh("git add -A; git commit -q --allow-empty -m work; git rev-parse HEAD").into()
     }
 
-    /// A commit on the base that holds whatever the script does.
+    /// A commit on the base that contains whatever the script does.
     pub fn attempt(&self, script: &str) -> CommitId {
         let base = self.base.as_ref().unwrap();
         self.sh(&format!("git reset -q --hard {base}\n{script}\ngit add -A; git commit -q --allow-empty -m work; git rev-parse HEAD")).into()

@@ -53,7 +53,7 @@ fn every_kind_of_change_outside_files_is_out_of_scope() {
 }
 
 #[test]
-fn a_rewritten_judge_is_never_executed() {
+fn a_rewritten_check_script_is_never_executed() {
     let (project, check) = (courses(), ["run: sh scripts/validate.sh 936"]);
     project.expect(
         &order("courses/936.md", &check),
@@ -74,7 +74,7 @@ fn a_rewritten_judge_is_never_executed() {
 }
 
 #[test]
-fn a_judge_behind_a_link_is_guarded_too() {
+fn a_check_script_behind_a_link_is_protected_too() {
     let mut project = courses();
     project.base = Some(project.attempt("ln -s scripts/validate.sh check.sh"));
     let spec = order("**", &["run: sh check.sh 936"]);
@@ -138,7 +138,7 @@ fn research_is_judged_by_its_report() {
 }
 
 #[test]
-fn the_setups_script_is_a_judge_only_where_it_would_run() {
+fn the_setup_script_is_protected_only_if_it_would_run() {
     let mut project = courses();
     project.rules.setup = Some("sh scripts/other.sh".into());
     let commit = project.attempt("echo : > scripts/other.sh; echo : > new.sh");
@@ -149,7 +149,7 @@ fn the_setups_script_is_a_judge_only_where_it_would_run() {
 }
 
 #[test]
-fn a_manifest_may_change_where_it_steers_no_check_and_an_inline_test_may_not_go() {
+fn a_manifest_that_affects_no_check_may_change_and_an_inline_test_must_stay() {
     let project = Project::new(&[
         ("package.json", "{}"),
         ("src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n"),
@@ -160,7 +160,7 @@ fn a_manifest_may_change_where_it_steers_no_check_and_an_inline_test_may_not_go(
 }
 
 #[test]
-fn a_workers_own_files_free_a_judge_only_for_a_reviewer_and_never_a_required_one() {
+fn a_self_written_order_may_edit_a_check_script_only_if_reviewed_and_not_required() {
     let mut project = Project::new(&[("check.sh", "exit 1"), ("suite.sh", "true"), ("greet.sh", "echo no")]);
     project.rules.required = vec!["sh suite.sh".into()];
     let commit = project.attempt("for f in *.sh; do echo 'echo hi' > $f; done");

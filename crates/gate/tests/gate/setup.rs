@@ -71,7 +71,7 @@ fn setup_runs_again_when_its_command_or_environment_changes() {
 }
 
 #[test]
-fn no_check_meets_a_stale_copy_of_the_sources() {
+fn no_check_sees_a_stale_copy_of_the_sources() {
     for setup in [
         "mkdir -p .venv; cp a .venv/",
         "mkdir -p .venv; test -e .venv/a || cp a .venv/",
@@ -88,7 +88,7 @@ fn no_check_meets_a_stale_copy_of_the_sources() {
 
 #[test]
 #[ignore = "needs python3"]
-fn a_release_that_is_installed_elsewhere_does_not_stand_in_for_the_project() {
+fn an_installed_release_is_not_imported_instead_of_the_project() {
     let mut project = Project::new(&[("pyproject.toml", ""), ("src/sums/__init__.py", "x = 0\n")]);
     project.sh("python3 -m venv --without-pip ../env; cd ../env/lib/*/site-packages; mkdir sums; echo x = 1 > sums/__init__.py");
     project.rules.env =
@@ -120,9 +120,9 @@ fn a_service_answers_each_check_and_ends_with_it() {
 }
 
 #[test]
-fn a_service_that_fails_is_no_verdict() {
+fn a_service_that_fails_is_an_error() {
     let (mut project, spec) = (Project::new(&[("a", "old")]), order("a", &["run: grep new a"]));
-    // On the base, the failure must not pass for the red.
+    // On the base, the failure must not count as the red.
     for failing in ["new", "old"] {
         project.rules.services = Some(format!("echo no port; ! grep -q {failing} a"));
         let error = project.try_verdict(&spec, &project.attempt("echo new > a")).unwrap_err();
@@ -142,7 +142,7 @@ fn a_server_that_setup_left_is_named_when_a_check_misses_it() {
     assert!(!hint("run: echo wrong answer; false").contains("services"));
 }
 
-/// The logins come from the process's environment, so the test starts itself anew with a home that has some.
+/// The logins come from the process's environment, so the test restarts itself with a home that has some.
 fn has_logins(test: &str) -> bool {
     if std::env::var_os("NPM_TOKEN").is_some_and(|token| token == "made-up-variable") {
         return true;
@@ -156,8 +156,8 @@ fn has_logins(test: &str) -> bool {
         .env("NPM_TOKEN", "made-up-variable")
         .run()
         .unwrap();
-    let said = String::from_utf8_lossy(&outcome.stdout);
-    assert!(said.contains("ok. 1 passed"), "{said}");
+    let output = String::from_utf8_lossy(&outcome.stdout);
+    assert!(output.contains("ok. 1 passed"), "{output}");
     false
 }
 
@@ -182,8 +182,8 @@ fn a_login_reaches_setup_on_landed_code_and_nothing_else() {
 }
 
 #[test]
-fn a_failed_setup_says_which_login_the_gate_took_away() {
-    if !has_logins("a_failed_setup_says_which_login") {
+fn a_failed_setup_names_the_login_that_the_gate_removed() {
+    if !has_logins("a_failed_setup_names_the_login") {
         return;
     }
     let hint = |setup| {

@@ -42,7 +42,7 @@ fn a_check_sees_neither_keys_nor_checkouts() {
 }
 
 #[test]
-fn one_check_cannot_stage_the_next() {
+fn one_check_cannot_affect_the_next() {
     let project = Project::new(&[("a", "old"), ("src/b", "old"), ("src/target/c", "old"), ("gone/d", "old")]);
     project.sh("mkdir ../elsewhere; echo precious > ../elsewhere/d");
     let mess = format!(
@@ -135,7 +135,7 @@ fn path_entries_in_the_checkout_lead_into_the_slot() {
 }
 
 #[test]
-fn only_a_virtual_environment_that_setup_made_leads_the_path() {
+fn only_a_virtual_environment_that_setup_made_comes_first_on_the_path() {
     let mut project = Project::new(&[("a", "old")]);
     let make = "mkdir -p .venv; touch .venv/pyvenv.cfg";
     let link = "mkdir -p env; touch env/pyvenv.cfg; ln -s env .venv";
@@ -166,7 +166,7 @@ fn a_sandboxed_check_may_use_the_users_virtual_environment() {
 }
 
 #[test]
-fn what_setup_left_in_the_home_folder_serves_every_check_and_what_a_check_left_serves_none() {
+fn checks_see_what_setup_left_in_the_home_folder_but_not_what_other_checks_left() {
     let mut project = Project::new(&[("a", "old")]);
     project.rules.setup = Some("touch ~/by-setup".into());
     let spec = order("a", &["keep: touch ~/by-check", "keep: test -e ~/by-setup && test ! -e ~/by-check"]);
@@ -196,7 +196,7 @@ fn then_writes_beyond_the_slot_but_reads_no_key() {
 
 #[test]
 fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
-    // The choice of sandbox comes from the process's environment, so the test starts itself anew.
+    // The choice of sandbox comes from the process's environment, so the test restarts itself.
     if std::env::var_os("FOIL_SANDBOX").is_none_or(|kind| kind != "none") {
         let outcome = Job::new(std::env::current_exe().unwrap(), std::env::temp_dir())
             .arg("without_a_sandbox_the_verdict_says_so")
@@ -205,8 +205,8 @@ fn without_a_sandbox_the_verdict_says_so_unless_policy_forbids_it() {
             .env("GIT_PREFIX", "src/")
             .run()
             .unwrap();
-        let said = String::from_utf8_lossy(&outcome.stdout);
-        return assert!(said.contains("ok. 1 passed"), "{said}");
+        let output = String::from_utf8_lossy(&outcome.stdout);
+        return assert!(output.contains("ok. 1 passed"), "{output}");
     }
     let (mut project, spec) = (Project::new(&[("a", "old")]), order("a", &["run: grep new a"]));
     let error = project.try_verdict(&spec, &project.attempt("echo new > a")).unwrap_err();
@@ -232,7 +232,7 @@ fn a_gate_waits_and_names_a_holder_when_every_slot_is_busy() {
     locks.iter().for_each(counterfoil_local::note_lock_holder);
     let holder = format!("is held by process {} (", std::process::id());
     let progress = |progress: Progress| {
-        if matches!(progress, Progress::Output(said) if String::from_utf8_lossy(said).contains(&holder)) {
+        if matches!(progress, Progress::Output(output) if String::from_utf8_lossy(output).contains(&holder)) {
             locks[5].unlock().unwrap();
         }
     };

@@ -1,4 +1,4 @@
-//! What the verdict makes of the changed source: special cases, silenced checks and mutants.
+//! What the verdict finds in the changed source: special cases, silenced checks and mutants.
 
 use std::time::Duration;
 

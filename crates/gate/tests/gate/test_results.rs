@@ -10,7 +10,7 @@ const OLD: &str = "    def test_display(self):\n        self.fail('no display')\
 
 #[test]
 #[ignore = "needs python3"]
-fn an_older_failure_is_a_note_unless_the_order_is_about_it_or_it_hides_something() {
+fn an_existing_failure_is_a_note_unless_the_order_is_about_it_or_it_hides_something() {
     let (project, work) = (calc(OLD), format!("{}{FIX}", append(FIVE)));
     let verdict = project.expect(&order("**", &[TEST]), &work, &[]);
     assert_eq!(
@@ -36,7 +36,7 @@ fn an_older_failure_is_a_note_unless_the_order_is_about_it_or_it_hides_something
 /// As Mocha's does.
 #[test]
 #[ignore = "needs python3"]
-fn an_older_failure_is_a_note_where_the_exit_status_counts_the_failures() {
+fn an_existing_failure_is_a_note_where_the_exit_status_counts_the_failures() {
     let main = "import sys\nsys.exit(len(unittest.main(exit=False).result.failures))\n";
     let project = calc(&format!("{FIVE}{OLD}{main}"));
     let verdict = project.expect(&order("**", &["test: python3 test_calc.py"]), FIX, &[]);
@@ -47,7 +47,7 @@ fn an_older_failure_is_a_note_where_the_exit_status_counts_the_failures() {
 
 #[test]
 #[ignore = "needs python3"]
-fn an_exit_status_does_not_stand_in_for_a_test_that_passed() {
+fn exit_status_0_does_not_count_as_a_passing_test() {
     let (project, leave) = (calc(FIVE), "echo 'import os; os._exit(0)' >> calc.py");
     project.expect(&order("**", &[RUN]), leave, &[CheckFailed]);
     project.expect(&order("**", &[&format!("{RUN} || true")]), "echo >> calc.py", &[CheckFailed]);
@@ -111,10 +111,10 @@ fn required_checks_join_every_order_and_its_merge() {
     project.rules.required = vec!["python3 -m unittest".into()];
     project.expect(&spec, "echo '# rounding' >> calc.py", &[]);
     let broken = project.expect(&spec, "echo 'raise SystemError  # rounding' > calc.py", &[CheckFailed]);
-    let again = |why| {
+    let again = |reason| {
         codes(
             &project
-                .with_gate(|gate| gate.rerun(&project.work(&spec, &broken.commit), why))
+                .with_gate(|gate| gate.rerun(&project.work(&spec, &broken.commit), reason))
                 .unwrap()
                 .findings,
         )
@@ -123,15 +123,12 @@ fn required_checks_join_every_order_and_its_merge() {
 
     project.rules.required = vec!["false".into()];
     let finding = &project.expect(&spec, "echo '# rounding' >> calc.py", &[CheckFailed]).findings[0];
-    assert!(
-        finding.hint.contains("older than the work") && finding.hint.contains("`required`"),
-        "{finding:?}"
-    );
+    assert!(finding.hint.contains("predates the work") && finding.hint.contains("`required`"), "{finding:?}");
 }
 
 #[test]
 #[ignore = "needs python3"]
-fn a_row_or_a_test_that_the_source_takes_away_was_not_seen_to_pass() {
+fn a_row_or_a_test_that_the_source_disables_fails_the_check() {
     let rows = "    def test_rows(self):\n        for n in getattr(calc, 'ROWS', [2, 5]):\n            with self.subTest(n):\n                self.assertEqual(calc.double(n), n * 2)\n";
     let project = calc(rows);
     project.expect(&order("**", &[RUN]), "echo 'ROWS = [2]' >> calc.py", &[CheckFailed]);
@@ -148,7 +145,7 @@ fn a_row_or_a_test_that_the_source_takes_away_was_not_seen_to_pass() {
 
 #[test]
 #[ignore = "needs python3"]
-fn a_check_that_only_guards_still_sees_what_turned_and_how() {
+fn a_keep_check_still_reports_fixed_tests_and_special_cases() {
     let (project, spec) = (calc(FIVE), order("**", &["contains: calc.py *", KEEP]));
     assert_eq!(project.expect(&spec, FIX, &[]).tests.fixed, ["test_five"]);
     project.expect(

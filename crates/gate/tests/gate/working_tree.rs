@@ -40,7 +40,7 @@ fn git_add_is_forced_only_for_a_file_that_git_ignores() {
 }
 
 #[test]
-fn work_that_only_the_index_holds_is_uncommitted() {
+fn work_that_is_only_in_the_index_is_uncommitted() {
     let project = Project::new(&[("a", "old\n")]);
     project.sh("echo new > a; git add a; echo old > a");
     let found = uncommitted(&project.git(), &order("a", &[]), project.base.as_ref().unwrap()).unwrap();
@@ -48,7 +48,7 @@ fn work_that_only_the_index_holds_is_uncommitted() {
 }
 
 #[test]
-fn edits_that_the_submitted_commit_holds_are_not_uncommitted() {
+fn edits_that_are_in_the_submitted_commit_are_not_uncommitted() {
     let (project, spec) = (Project::new(&[("src/a", "old")]), order("src", &[]));
     let commit = project.commit(&[("src/a", "new")]);
     project.sh("git reset -q HEAD~");
@@ -59,7 +59,7 @@ fn edits_that_the_submitted_commit_holds_are_not_uncommitted() {
 }
 
 #[test]
-fn a_snapshot_holds_the_working_tree_and_changes_nothing() {
+fn a_snapshot_contains_the_working_tree_and_changes_nothing() {
     let project = Project::new(&[("a", "old"), ("gone", "old"), ("sub/b", "old"), (".gitignore", "*.log\n")]);
     project.sh(
         "printf new > a; rm gone; touch staged new x.log a.pyc; git add staged; git worktree add -q inner",

@@ -3,11 +3,11 @@
 //! The inputs are what it was seen to read, and what it might have looked for. If its reads could not be
 //! observed, every file is an input.
 
+#[cfg(target_os = "linux")]
 mod watch;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::id::sha256;
@@ -15,7 +15,8 @@ use counterfoil_syntax::test_files::is_test_file;
 use counterfoil_toolchain::caching::is_manifest;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::watch::{Accesses, Watch};
+#[cfg(target_os = "linux")]
+pub(crate) use self::watch::observe;
 use crate::file_list::{FileList, LINK, SUBMODULE, read_blobs};
 use crate::{Result, Rules};
 
@@ -39,6 +40,13 @@ pub(crate) struct Inputs {
     /// Each source file that it copied into a cache, with the copy.
     copies: Vec<(String, String)>,
     digest: String,
+}
+
+/// The tracked files that a job opened and the folders that it listed, from the repository's root.
+#[derive(Default)]
+pub(crate) struct Accesses {
+    opened: BTreeSet<String>,
+    listed: BTreeSet<String>,
 }
 
 /// A version, and the tools that `setup` would run with on it.
@@ -158,14 +166,14 @@ impl Inputs {
     }
 }
 
-impl Accesses {
-    /// A file can be hard-linked without being opened.
-    pub(crate) fn with_hard_links(mut self, work: &Path, files: &FileList) -> Self {
-        let is_linked =
-            |path: &String| work.join(path).symlink_metadata().is_ok_and(|metadata| metadata.nlink() > 1);
-        self.opened.extend(paths(files).filter(is_linked));
-        self
-    }
+/// Only Linux can observe accesses.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn observe<T>(
+    _: &Path,
+    _: &FileList,
+    job: impl FnOnce(&mut dyn FnMut()) -> T,
+) -> (T, Option<Accesses>) {
+    (job(&mut || {}), None)
 }
 
 /// Reads only a regular file, since a job may have replaced it with a pipe or a link.

@@ -36,7 +36,7 @@ fn a_sparse_linked_worktree() {
 }
 
 #[test]
-fn a_shallow_clone_cannot_tell_only_when_it_lacks_the_base() {
+fn a_shallow_clone_is_an_error_only_if_it_lacks_the_base() {
     let mut project = Project::new(FILES);
     let cut_off = project.base.replace(project.commit(&[("c", "c")]));
     project.sh("git clone -q --depth 1 --no-local . ../shallow");
@@ -97,7 +97,7 @@ fn submodules_are_filled_from_the_local_copy() {
 }
 
 #[test]
-fn a_submodule_of_a_submodule_is_filled_and_a_folder_that_is_no_repository_lends_nothing() {
+fn a_nested_submodule_is_filled_and_a_plain_folder_stays_hidden() {
     let mut project = Project::new(FILES);
     let add = "git -c protocol.file.allow=always submodule -q";
     project.sh(&format!(

@@ -1,6 +1,6 @@
-//! Policy `setup-env`: the variables and login files that only `setup` gets, and only on landed code.
+//! Policy `setup-env`: the variables and credential files that only `setup` gets, and only on landed code.
 //!
-//! On other versions `setup` runs the work's own install scripts, which could send a login anywhere.
+//! On other versions `setup` runs the work's own install scripts, which could send a credential anywhere.
 
 use std::env;
 use std::fs::{self, File};
@@ -17,11 +17,11 @@ use crate::disk::{is_real_folder, remove};
 use crate::error::At;
 use crate::{Result, Rules};
 
-/// Lower-case suffixes of the names of settings that contain a login.
+/// Lower-case suffixes of the names of settings that contain a credential.
 const SECRET_SUFFIXES: [&str; 5] = ["_auth", "authident", "passphrase", "password", "token"];
 
 #[derive(Default)]
-pub(super) struct Logins {
+pub(super) struct Credentials {
     pub(super) variables: Variables,
     /// Each with its path from the home folder.
     files: Vec<(PathBuf, Vec<u8>)>,
@@ -34,37 +34,37 @@ pub(super) struct Logins {
     missing: Vec<String>,
 }
 
-impl Logins {
+impl Credentials {
     pub(super) fn of(rules: &Rules, is_trusted: bool) -> Self {
-        let (mut logins, mut values) = (Self::default(), Vec::new());
+        let (mut credentials, mut values) = (Self::default(), Vec::new());
         for entry in &rules.setup_env {
             if let Some((name, value)) = entry.split_once('=') {
-                logins.variables.push((name.into(), value.into()));
+                credentials.variables.push((name.into(), value.into()));
                 continue;
             }
             let Some(value) = look_up(entry) else {
-                logins.missing.push(entry.clone());
+                credentials.missing.push(entry.clone());
                 continue;
             };
             if !is_trusted {
-                logins.withheld.push(entry.clone());
+                credentials.withheld.push(entry.clone());
                 continue;
             }
-            logins.has_secrets = true;
+            credentials.has_secrets = true;
             let text = String::from_utf8_lossy(&value).into_owned();
             values.extend(passwords(&text).into_iter().map(|password| ("PASSWORD".to_owned(), password)));
             match entry.strip_prefix("~/") {
-                Some(path) => logins.files.push((path.into(), value)),
+                Some(path) => credentials.files.push((path.into(), value)),
                 None => {
-                    logins.variables.extend(env::var_os(entry).map(|value| (entry.into(), value)));
+                    credentials.variables.extend(env::var_os(entry).map(|value| (entry.into(), value)));
                     values.push((entry.clone(), text));
                 }
             }
         }
-        Self { secrets: Secrets::passed(values), ..logins }
+        Self { secrets: Secrets::passed(values), ..credentials }
     }
 
-    /// Writes the files, replacing the copies without logins that every job gets.
+    /// Writes the files, replacing the copies without credentials that every job gets.
     pub(super) fn install(&self, home: &Path) -> Result<()> {
         for (path, content) in &self.files {
             let file = home.join(path);
@@ -79,7 +79,7 @@ impl Logins {
         Ok(())
     }
 
-    /// Removes the files, and the logins from whichever of the `written` files an installer copied them to.
+    /// Removes the files, and the credentials from whichever of the `written` files an installer copied them to.
     pub(super) fn remove_from(&self, home: &Path, written: &[PathBuf]) -> Result<()> {
         for file in written {
             let content = fs::read(file).at(file)?;
@@ -98,7 +98,7 @@ impl Logins {
         Ok(())
     }
 
-    /// What to do if `setup` may have failed because it had no login.
+    /// What to do if `setup` may have failed because it had no credentials.
     pub(super) fn advice(&self, rules: &Rules, command: &str, output: &str) -> Option<String> {
         if !self.withheld.is_empty() {
             return Some(format!(
@@ -109,7 +109,7 @@ impl Logins {
         }
         if !self.missing.is_empty() {
             let missing = self.missing.join(", ");
-            return Some(format!("policy `setup-env` names what this machine lacks: {missing}"));
+            return Some(format!("policy `setup-env` lists entries that this machine lacks: {missing}"));
         }
         let text = format!("{command}\n{output}");
         let files = caching::login_files(&text).into_iter().map(str::to_owned);

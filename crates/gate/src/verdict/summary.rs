@@ -22,19 +22,15 @@ pub(super) fn of(
     // Subtests are counted with their test. Parameter rows have no parent, and each counts.
     let names = |ids: BTreeSet<&TestId>| -> Vec<String> {
         let parents: HashSet<_> = ids.iter().filter(|id| id.case.is_none()).map(|id| function(id)).collect();
-        test_names::distinct(
-            ids.into_iter().filter(|id| id.case.is_none() || !parents.contains(&function(id))),
-        )
+        let is_counted = |id: &&TestId| id.case.is_none() || !parents.contains(&function(id));
+        test_names::distinct(ids.into_iter().filter(is_counted))
     };
-    let were_run = |tests: &[&Test]| -> Vec<String> {
-        let is_seen = |test: &&&Test| {
-            seen.iter().any(|id| {
-                test.matches(id) || test.has_generated_title() && id.file.as_ref() == Some(&test.path)
-            })
-        };
-        test_names::distinct(
-            &tests.iter().filter(is_seen).map(|test| test_names::id_of(test)).collect::<Vec<_>>(),
-        )
+    let is_seen = |test: &&Test| {
+        let is_generated = |id: &TestId| test.has_generated_title() && id.file.as_ref() == Some(&test.path);
+        seen.iter().any(|id| test.matches(id) || is_generated(id))
+    };
+    let were_run = |tests: &[&Test]| {
+        test_names::distinct(&Vec::from_iter(tests.iter().copied().filter(is_seen).map(test_names::id_of)))
     };
     let passed = names(results().flat_map(|results| results.passed()).collect()).len();
     let broken = on_commit.iter().flat_map(|it| &it.broken).collect();
