@@ -63,12 +63,6 @@ pub struct Confinement {
     pub is_set_by_flags: bool,
 }
 
-impl Default for Confinement {
-    fn default() -> Self {
-        Self::of(&Policy::default())
-    }
-}
-
 impl Confinement {
     pub fn of(policy: &Policy) -> Self {
         Self {

@@ -64,12 +64,7 @@ pub(crate) struct Runs<'a> {
 
 impl<'a> Runs<'a> {
     /// For a control, which has no work and uses no cached result. `near` lists the files of the base.
-    pub(crate) fn for_control(
-        gate: &'a Gate,
-        spec: &'a Spec,
-        near: &FileList,
-        base: Version,
-    ) -> Result<Self> {
+    pub(crate) fn for_base(gate: &'a Gate, spec: &'a Spec, near: &FileList, base: Version) -> Result<Self> {
         let (files, commit) = (scope("Files", &spec.files)?, base.clone());
         let runner = CheckRunner::open(gate, near, Some(&base))?;
         Ok(Self { runner, files, base, commit, may_reuse: false, spec, report: None, done: Vec::new() })
@@ -77,7 +72,7 @@ impl<'a> Runs<'a> {
 
     /// `near` lists the files of the work's commit.
     pub(crate) fn for_work(gate: &'a Gate, work: &Work<'a>, near: &FileList, base: Version) -> Result<Self> {
-        let runs = Self::for_control(gate, work.spec, near, base)?;
+        let runs = Self::for_base(gate, work.spec, near, base)?;
         Ok(Self { commit: Version::at(work.commit), may_reuse: true, report: work.report, ..runs })
     }
 

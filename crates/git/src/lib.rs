@@ -5,7 +5,6 @@
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
-mod alternates;
 mod changes;
 mod error;
 mod merge;
@@ -19,9 +18,9 @@ use std::time::{Duration, Instant};
 use counterfoil_sandbox::process::Job;
 pub use counterfoil_sandbox::process::JobOutcome;
 
-pub use self::alternates::object_folders;
 pub use self::changes::{Change, Entry};
 pub use self::error::Error;
+pub use self::objects::object_folders;
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,5 +1,10 @@
 //! Looks up commits and their files. A missing one is `None`; an unreadable repository is an error.
 
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
 use counterfoil_model::id::CommitId;
 
 use crate::{Error, Git, Result, display_args, revision, trimmed};
@@ -77,4 +82,22 @@ impl Git {
             _ => Err(Error::Unreadable { command: display_args(&args) }),
         }
     }
+}
+
+/// `objects` and its alternates, as after `git clone --shared` or `--reference`, with links followed.
+pub fn object_folders(objects: &Path) -> Vec<PathBuf> {
+    let mut found: Vec<PathBuf> = Vec::new();
+    let mut waiting = vec![objects.to_owned()];
+    while let Some(next) = waiting.pop() {
+        let Some(folder) = next.canonicalize().ok().filter(|folder| !found.contains(folder)) else {
+            continue;
+        };
+        let listed = fs::read(folder.join("info/alternates")).unwrap_or_default();
+        let lines = listed.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#"));
+        let alternates = lines.map(|line| folder.join(OsStr::from_bytes(line)));
+        // These become readable in a sandbox, so a line must not name anything but an object folder.
+        waiting.extend(alternates.filter(|it| it.canonicalize().is_ok_and(|real| real.ends_with("objects"))));
+        found.push(folder);
+    }
+    found
 }

@@ -1,6 +1,5 @@
 //! What the work changed, and the versions that can be mixed from it and the base. Nothing is run here.
 
-mod edited_tests;
 mod findings;
 mod tampering;
 mod versions;
@@ -14,7 +13,6 @@ use counterfoil_syntax::Edit;
 use counterfoil_syntax::test_code::{self, TestChanges};
 use counterfoil_syntax::test_files::{is_test_file, may_hold_tests};
 
-pub(crate) use self::edited_tests::{EditedTest, Effect, changed_lines};
 pub(crate) use self::findings::out_of_scope;
 pub(crate) use self::tampering::changed_then_scripts;
 use crate::file_list::{FileList, SUBMODULE, read_blobs};
@@ -82,9 +80,25 @@ impl<'a> Diff<'a> {
         is_test_file(path) != self.misclassified.contains(path)
     }
 
+    /// Whether the order allows nothing but tests to change.
+    pub(crate) fn is_for_tests_only(&self) -> bool {
+        let is_test = |pattern: &String| {
+            let example = pattern.trim_end_matches('/').replace("**", "x").replace(['*', '?'], "x");
+            is_test_file(&example) || is_test_file(&format!("{example}/x"))
+        };
+        !self.work.spec.is_research() && self.work.spec.files.iter().all(is_test)
+    }
+
     pub(crate) fn edit(&self, path: &str) -> Option<&Edit> {
         self.edits.binary_search_by(|edit| edit.path.as_str().cmp(path)).ok().map(|at| &self.edits[at])
     }
+}
+
+/// The lines that an edit removes and adds.
+pub(crate) fn changed_lines(edit: &Edit) -> String {
+    let text =
+        |side: &Option<Vec<u8>>| String::from_utf8_lossy(side.as_deref().unwrap_or_default()).into_owned();
+    counterfoil_syntax::changed_lines(&text(&edit.before), &text(&edit.after))
 }
 
 /// A file that the order's author named exactly is part of the work, unless it has the path of a test.

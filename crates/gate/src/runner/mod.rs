@@ -189,8 +189,8 @@ impl<'a> CheckRunner<'a> {
     fn run_uncached(&mut self, request: &RunRequest, family: &Family) -> Result<CheckOutcome> {
         let prepared = self.prepare(request, family)?;
         self.force_rebuild_if_installing(request.command())?;
-        let servers = if let Ok(Some(start)) = &prepared { &start.left_running[..] } else { &[] };
         let (variables, started_at) = (self.check_environment()?, SystemTime::now());
+        let servers = if let Ok(Some(start)) = &prepared { &start.left_running[..] } else { &[] };
         let mut outcome = self.run_command(request, variables, servers)?;
         match prepared {
             Ok(Some(start)) => self.save_caches(request, family, start, &outcome, started_at)?,
@@ -235,8 +235,9 @@ impl<'a> CheckRunner<'a> {
             RunOutcome::Broken(_) => CheckStatus::Broken,
         };
         let run = self.record(&job, result, request.is_secret)?;
-        let advice = job.advice.or_else(|| services::advice(&self.gate.rules, servers, &run, &results));
-        Ok(CheckOutcome { run, kind, results, failed_setup: None, advice })
+        let outcome = CheckOutcome::new(run, kind, results);
+        let advice = job.advice.or_else(|| services::advice(&self.gate.rules, servers, &outcome));
+        Ok(CheckOutcome { advice, ..outcome })
     }
 
     /// Removes every trace of a version's overlay from the slot: sources, git objects and build output.

@@ -2,10 +2,9 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::sync::atomic::Ordering;
-
 use std::time::{Duration, Instant};
 
-use counterfoil_model::verdict::{CheckRun, CheckStatus};
+use counterfoil_model::verdict::CheckStatus;
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::Results;
 
@@ -86,12 +85,8 @@ fn end_of_marker(output: &[u8]) -> Option<usize> {
 }
 
 /// What to do if a check seems to have failed because a server that `setup` started is gone.
-pub(super) fn advice(
-    rules: &Rules,
-    left_running: &[String],
-    run: &CheckRun,
-    results: &Results,
-) -> Option<String> {
+pub(super) fn advice(rules: &Rules, left_running: &[String], outcome: &CheckOutcome) -> Option<String> {
+    let CheckOutcome { run, results, .. } = outcome;
     let output = run.output.to_lowercase();
     let was_refused = CONNECTION_ERRORS.iter().any(|words| output.contains(words));
     // Where the system cannot list what was left running, the connection error is the only evidence.

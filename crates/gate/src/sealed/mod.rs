@@ -67,7 +67,7 @@ impl Gate<'_> {
         files: &[SealedFile],
     ) -> Result<Vec<Finding>> {
         let (near, suite) = (FileList::of(&self.repo, base)?, load(files)?);
-        let runs = Runs::for_control(self, spec, &near, Version::landed(base))?;
+        let runs = Runs::for_base(self, spec, &near, Version::landed(base))?;
         let mut sealed = SealedRuns { runs, files };
         let on_base = sealed.on_base(spec)?;
         // Frees the slot for the visible checks.

@@ -10,7 +10,6 @@ use counterfoil_syntax::test_files::is_test_file;
 
 use super::findings;
 use super::suite::{Observed, RunPair, Suite};
-
 use crate::runner::CheckOutcome;
 use crate::runs::{RunKind, Runs};
 use crate::version::Version;
@@ -52,8 +51,9 @@ impl SealedRuns<'_> {
         Ok(RunPair { without, sealed: self.run(&with_files, RunKind::CommitWithSealed, check)? })
     }
 
-    fn run(&mut self, version: &Version, kind: RunKind, check: &Check) -> Result<Observed> {
-        let CheckOutcome { kind, run, results, failed_setup, .. } = self.runs.run(version, kind, check)?;
+    fn run(&mut self, version: &Version, run_kind: RunKind, check: &Check) -> Result<Observed> {
+        let CheckOutcome { kind, run, results, failed_setup, .. } =
+            self.runs.run(version, run_kind, check)?;
         Ok(Observed { kind, exit: run.exit, results, has_failed_setup: failed_setup.is_some() })
     }
 

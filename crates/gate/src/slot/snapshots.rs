@@ -86,6 +86,9 @@ impl Snapshot {
     }
 }
 
+/// Whether `setup` need not run again on a snapshot.
+type IsCurrent<'f> = &'f dyn Fn(&Snapshot) -> bool;
+
 pub(crate) struct Snapshots {
     slot: PathBuf,
     dir: PathBuf,
@@ -104,12 +107,7 @@ impl Snapshots {
 
     /// The snapshot that a command of this family starts from, and whether `is_current` accepts it. If not, it
     /// is one that landed code wrote.
-    pub(crate) fn choose(
-        &self,
-        fingerprint: &str,
-        family: &str,
-        is_current: &dyn Fn(&Snapshot) -> bool,
-    ) -> (Snapshot, bool) {
+    pub(crate) fn choose(&self, fingerprint: &str, family: &str, is_current: IsCurrent) -> (Snapshot, bool) {
         let has_own = self.newest(fingerprint, family, Origin::Landed).is_some();
         let usable = |origin: Origin| {
             self.list.iter().filter(move |snapshot| {

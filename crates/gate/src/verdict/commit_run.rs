@@ -44,6 +44,8 @@ pub(super) struct CommitRun {
     pub(super) outcome: Run,
     /// The run as the verdict records it: green if every failure predates the work, and is unrelated to it.
     pub(super) run: CheckRun,
+    /// The run without the work, once the comparison has made one.
+    pub(super) base: Option<CheckRun>,
     pub(super) finding: Option<Finding>,
     pub(super) notes: Vec<Finding>,
     /// The tests that are red, and are not on the base.
@@ -60,6 +62,7 @@ impl CommitRun {
             check: check.clone(),
             outcome: outcome.clone(),
             run: outcome.run.clone(),
+            base: None,
             finding: None,
             notes: Vec::new(),
             broken: Vec::new(),

@@ -3,19 +3,19 @@
 use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_model::spec::Check;
-use counterfoil_model::verdict::{CheckResult, CheckRun, CheckStatus, Evaluation, Finding, FindingCode};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Evaluation, Finding, FindingCode};
 use counterfoil_syntax::test_code::{Lineage, Test};
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::{Results, TestId};
 
 use super::commit_run::CommitRun;
 use super::cross_run::{CrossRun, CrossRunResult};
+use super::edited_tests::{EditedTest, Effect, newly_skipped, report_edits, report_losses};
 use super::red::{Red, RedCheck};
-use super::{edited_tests, is_rejected, moved_tests, needs_red, replacement, special_cases};
+use super::{is_rejected, moved_tests, needs_red, replacement, special_cases};
 use crate::Result;
-use crate::diff::{Diff, EditedTest, Effect};
+use crate::diff::Diff;
 use crate::findings::{Purpose, files, for_check, for_run, names, never_red, plural, shown, summarize};
-use crate::runner::CheckOutcome;
 use crate::runs::{RunKind, Runs};
 use crate::test_names::function;
 
@@ -48,14 +48,8 @@ pub(super) struct Comparison<'e> {
 
 impl<'e> Comparison<'e> {
     /// Fills in the base side of a check, if that can change the verdict.
-    pub(super) fn add(
-        &mut self,
-        diff: &'e Diff,
-        runs: &mut Runs,
-        result: &mut CheckResult,
-        submitted: &CheckOutcome,
-    ) -> Result<()> {
-        let (check, mut overlaid) = (&result.check, Vec::new());
+    pub(super) fn add(&mut self, diff: &'e Diff, runs: &mut Runs, on_commit: &mut CommitRun) -> Result<()> {
+        let (check, submitted, mut overlaid) = (&on_commit.check, &*on_commit.outcome, Vec::new());
         let (command, is_test) = (check.command().unwrap_or_default(), matches!(check, Check::Test { .. }));
         let runs_tests = !submitted.results.tests.is_empty()
             || diff.after.read_with(|tree| counterfoil_toolchain::runs_tests(command, tree))?;
@@ -89,7 +83,7 @@ impl<'e> Comparison<'e> {
         }
         let old_tests = cross_run.old_tests.as_ref().map(|(_, outcome)| &outcome.results);
         for before in old_tests.into_iter().chain([&without.results]) {
-            self.edited.extend(diff.newly_skipped(before, &submitted.results));
+            self.edited.extend(newly_skipped(diff, before, &submitted.results));
         }
         let missing = missing_tests(diff, &without.results, &submitted.results, old_tests)?;
         if !missing.is_empty() {
@@ -113,7 +107,7 @@ impl<'e> Comparison<'e> {
             };
         }
         let on_base = if without.is_green() { CheckStatus::Green } else { CheckStatus::Red };
-        result.base = Some(CheckRun { result: on_base, ..without.run.clone() });
+        on_commit.base = Some(CheckRun { result: on_base, ..without.run.clone() });
         match red {
             Red::Seen(fixed) => {
                 self.has_red = true;
@@ -156,8 +150,11 @@ impl<'e> Comparison<'e> {
         let (was_compared, first_new) = (!is_rejected(verdict), verdict.findings.len());
         let hides_a_failure = self.edited.iter().any(|test| test.effect != Effect::ExpectationChanged);
         let passed: Vec<&TestId> = on_commit.iter().flat_map(|it| it.outcome.results.passed()).collect();
-        edited_tests::report_edits(diff, verdict, &mut self.edited, purpose);
-        edited_tests::report_losses(diff, verdict, &self.edited, &passed, &self.replaced);
+        let mut seen = HashSet::new();
+        self.edited.sort_by_key(|test| test.effect);
+        self.edited.retain(|test| seen.insert((test.test.clone(), test.paths.first().cloned())));
+        report_edits(diff, verdict, &self.edited, purpose);
+        report_losses(diff, verdict, &self.edited, &passed, &self.replaced);
         if self.has_red_tests || !self.fixed.is_empty() {
             special_cases::report(diff, verdict, &Vec::from_iter(self.fixed))?;
         }

@@ -26,7 +26,7 @@ impl Gate<'_> {
         // Every `run:` and `keep:` is tried, since any of them may be misspelt.
         let commands: Vec<_> = spec.checks().filter(|it| !is_test(it) && it.command().is_some()).collect();
         if !commands.is_empty() {
-            let mut runs = Runs::for_control(self, spec, &before, base)?;
+            let mut runs = Runs::for_base(self, spec, &before, base)?;
             for check in commands {
                 let outcome = runs.on_base(check)?;
                 if runs.base.commit.is_some() {

@@ -11,13 +11,12 @@ use counterfoil_syntax::test_code::{Lineage, Test};
 use counterfoil_toolchain::outcome::RunOutcome;
 use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
-use crate::diff::{Diff, EditedTest, Effect};
+use super::edited_tests::{EditedTest, Effect, describe};
+use crate::diff::Diff;
 use crate::runner::CheckOutcome;
 use crate::runs::{Run, RunKind, Runs};
 use crate::version::Version;
 use crate::{Result, findings};
-
-type ByName<'r> = HashMap<&'r str, Vec<&'r TestId>>;
 
 #[derive(Default)]
 pub(super) struct CrossRunResult {
@@ -36,8 +35,12 @@ struct FailingOldTest<'d> {
     was_red: bool,
 }
 
-/// The further versions that show what an edit did.
-struct Variants {
+/// What is needed to classify the edits of one check.
+struct Evidence<'e> {
+    /// The tests that pass as submitted, by name.
+    passing: HashMap<&'e str, Vec<&'e TestId>>,
+    /// The base's tests on the commit.
+    old_tests: &'e Results,
     /// The base with the submitted tests.
     new_tests: Version,
     /// The commit with the base's snapshots and fixtures.
@@ -79,16 +82,16 @@ impl<'c> CrossRun<'c> {
         if failing.is_empty() {
             return Ok(result);
         }
-        let mut by_name = ByName::new();
-        self.submitted.passed().for_each(|id| by_name.entry(&id.name).or_default().push(id));
-        let variants = Variants {
+        let mut evidence = Evidence {
+            passing: HashMap::new(),
+            old_tests: &old_tests.results,
             new_tests: self.diff.with_new_tests(self.check)?,
             old_data: self.diff.with_old_tests(Diff::is_rewritten_data),
         };
+        self.submitted.passed().for_each(|id| evidence.passing.entry(&id.name).or_default().push(id));
         for test in &failing {
-            let successors = self.successors(test, &by_name, &old_tests.results);
-            if let Some(effect) = self.effect(runs, &variants, test, &successors)? {
-                result.edited.push(self.diff.edited_test(effect, &test.id, test.lineage.as_ref()));
+            if let Some(effect) = self.effect(runs, &evidence, test)? {
+                result.edited.push(describe(self.diff, effect, &test.id, test.lineage.as_ref()));
             }
         }
         Ok(result)
@@ -146,9 +149,9 @@ impl<'c> CrossRun<'c> {
 
     /// The passing tests that the old one became. Every row of a table counts as a successor of each old row,
     /// since rows are often named by their values or their position.
-    fn successors(&self, test: &FailingOldTest, by_name: &ByName<'c>, old: &Results) -> Vec<&'c TestId> {
+    fn successors<'e>(&'e self, test: &FailingOldTest, evidence: &Evidence<'e>) -> Vec<&'e TestId> {
         let id = &test.id;
-        let same_name = by_name.get(id.name.as_str()).into_iter().flatten().copied();
+        let same_name = evidence.passing.get(id.name.as_str()).into_iter().flatten().copied();
         let mut found: Vec<&TestId> =
             same_name.filter(|other| other.file == id.file && other.groups == id.groups).collect();
         let lineage = test.lineage.as_ref();
@@ -165,18 +168,12 @@ impl<'c> CrossRun<'c> {
             }
             None => id.file.as_ref() == Some(file),
         };
-        let new = self.submitted.passed().filter(|other| old.status(other).is_none());
+        let new = self.submitted.passed().filter(|other| evidence.old_tests.status(other).is_none());
         new.filter(|other| other.file.as_ref().is_some_and(is_in_same_file)).collect()
     }
 
-    fn effect(
-        &self,
-        runs: &mut Runs,
-        variants: &Variants,
-        test: &FailingOldTest,
-        successors: &[&TestId],
-    ) -> Result<Option<Effect>> {
-        let lineage = test.lineage.as_ref();
+    fn effect(&self, runs: &mut Runs, evidence: &Evidence, test: &FailingOldTest) -> Result<Option<Effect>> {
+        let (lineage, successors) = (test.lineage.as_ref(), &self.successors(test, evidence));
         if self.submitted.status(&test.id) == Some(TestStatus::Skipped) {
             return Ok(Some(Effect::Skipped));
         }
@@ -193,11 +190,11 @@ impl<'c> CrossRun<'c> {
             && lineage.is_none_or(|lineage| {
                 if test.was_red { lineage.is_equivalent() } else { lineage.keeps_assertions() }
             })
-            && !self.needs_new_data(runs, &variants.old_data, successors)?;
+            && !self.needs_new_data(runs, &evidence.old_data, successors)?;
         if is_cleanup && !test.was_red {
             return Ok(None);
         }
-        let new_tests = runs.on(&variants.new_tests, RunKind::BaseWithNewTests, self.check)?;
+        let new_tests = runs.on(&evidence.new_tests, RunKind::BaseWithNewTests, self.check)?;
         let statuses = || successors.iter().map(|id| new_tests.results.status(id));
         let needs_the_work = statuses().any(|status| status != Some(TestStatus::Passed));
         // If the successor did not run on the base, only its syntax shows whether it would have passed there.
@@ -241,6 +238,6 @@ impl<'c> CrossRun<'c> {
             _ => return Ok(None),
         };
         let id = TestId { name: format!("`{command}`"), ..TestId::default() };
-        Ok(Some(EditedTest { is_command: true, ..self.diff.edited_test(effect, &id, None) }))
+        Ok(Some(EditedTest { is_command: true, ..describe(self.diff, effect, &id, None) }))
     }
 }

@@ -1,34 +1,89 @@
-//! Turns what the runs and the source show about edited tests into findings and notes.
+//! Describes how the work edited its tests, and turns that into findings and notes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use counterfoil_model::text::scrub;
 use counterfoil_model::verdict::{Evaluation, Finding, FindingCode};
-use counterfoil_syntax::test_code::{Test, Weakened, Weakening};
-use counterfoil_toolchain::results::TestId;
+use counterfoil_syntax::test_code::{Lineage, Test, Weakened, Weakening};
+use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
-use crate::diff::{Diff, EditedTest, Effect};
+use crate::diff::{Diff, changed_lines};
 use crate::findings::{Purpose, excerpt, summarize, unique};
 
 const RESTORE: &str = "restore the tests, unless the operator accepts their loss";
+/// For an untouched test, the changed lines of this many related files are shown.
+const MAX_SHOWN_FILES: usize = 3;
+
+/// What an edit did to a test that does not pass with the work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Effect {
+    /// It failed before, and was changed instead of the code.
+    #[default]
+    HidesFailure,
+    /// It fails with the work, and its successor would pass with or without it.
+    Loosened,
+    /// It fails with the work, and no passing test replaced it.
+    Removed,
+    /// It ran before, and does not now.
+    Skipped,
+    /// It fails with the work, and its successor passes only with the work.
+    ExpectationChanged,
+}
+
+#[derive(Default)]
+pub(super) struct EditedTest {
+    pub(super) effect: Effect,
+    pub(super) test: String,
+    /// The test's own file if it was edited, or else the related files that changed.
+    pub(super) paths: Vec<String>,
+    pub(super) line: Option<u32>,
+    /// The lines before and after.
+    pub(super) lines: String,
+    /// It asserts less than it did, as far as its syntax shows.
+    pub(super) is_looser: bool,
+    /// It is a whole command, which reports no tests.
+    pub(super) is_command: bool,
+}
+
+pub(super) fn describe(diff: &Diff, effect: Effect, id: &TestId, lineage: Option<&Lineage>) -> EditedTest {
+    let mut edited = EditedTest { effect, test: id.name.clone(), ..EditedTest::default() };
+    if let Some(lineage) = lineage.filter(|lineage| lineage.is_edited()) {
+        let later: Vec<&str> = lineage.successors.iter().map(|test| test.text.as_str()).collect();
+        edited.paths.push(lineage.successors.first().unwrap_or(&lineage.old).path.clone());
+        edited.line = lineage.successors.first().map(|test| test.line);
+        edited.lines = counterfoil_syntax::changed_lines(&lineage.old.text, &later.join("\n"));
+        edited.is_looser = lineage.is_looser();
+        return edited;
+    }
+    let is_for_tests = |path: &str| diff.is_test(path) || id.file.as_deref() == Some(path);
+    let mut related: Vec<_> = diff.edits.iter().filter(|edit| is_for_tests(&edit.path)).collect();
+    if related.iter().any(|edit| edit.before.is_some()) {
+        related.retain(|edit| edit.before.is_some());
+    }
+    related.sort_by_key(|edit| id.file.as_deref() != Some(&edit.path));
+    edited.paths = related.iter().map(|edit| edit.path.clone()).collect();
+    edited.lines = related.into_iter().take(MAX_SHOWN_FILES).map(changed_lines).collect();
+    edited
+}
+
+/// The tests that ran in `before`, and that `now` skips.
+pub(super) fn newly_skipped(diff: &Diff, before: &Results, now: &Results) -> Vec<EditedTest> {
+    let added = diff.tests.added();
+    let is_skipped =
+        |id: &&TestId| now.status(id) == Some(TestStatus::Skipped) && !added.iter().any(|it| it.matches(id));
+    let skipped = before.passed().chain(before.red()).filter(is_skipped);
+    skipped.map(|id| describe(diff, Effect::Skipped, id, diff.tests.lineage_of(id).as_ref())).collect()
+}
 
 /// Reports what the runs showed. A changed expectation is only a note if someone other than the worker has
 /// approved it, or if there is nobody to ask.
-pub(super) fn report_edits(
-    diff: &Diff,
-    verdict: &mut Evaluation,
-    edited: &mut Vec<EditedTest>,
-    purpose: Purpose,
-) {
-    let mut seen = HashSet::new();
-    edited.sort_by_key(|test| test.effect);
-    edited.retain(|test| seen.insert((test.test.clone(), test.paths.first().cloned())));
+pub(super) fn report_edits(diff: &Diff, verdict: &mut Evaluation, edited: &[EditedTest], purpose: Purpose) {
     let (is_reviewed, by_author) = (diff.work.spec.review.is_some(), !diff.work.is_self_written);
     let is_named = |path: &String| by_author && diff.is_test(path) && diff.files.names_exactly(path);
     let may_change_any = purpose == Purpose::Proof || is_reviewed || by_author && diff.is_for_tests_only();
 
     let mut groups: BTreeMap<(bool, Effect, Option<String>), Vec<&EditedTest>> = BTreeMap::new();
-    for test in edited.iter() {
+    for test in edited {
         let are_named = !test.paths.is_empty() && test.paths.iter().all(is_named);
         let (effect, is_note) = match test.effect {
             Effect::ExpectationChanged => (Effect::ExpectationChanged, may_change_any || are_named),

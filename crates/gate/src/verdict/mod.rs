@@ -18,6 +18,7 @@ use std::collections::BTreeSet;
 
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::verdict::{CheckStatus, Evaluation, Finding, FindingCode};
+use counterfoil_syntax::test_code::TestChanges;
 
 use self::commit_run::{CommitRun, Context};
 use self::comparison::Comparison;
@@ -67,19 +68,18 @@ impl Gate<'_> {
             on_commit = run_commands(&context, &mut verdict, runs)?;
         }
         if let Some(runs) = runs.as_mut().filter(|_| !is_rejected(&verdict)) {
-            for run in &on_commit {
-                comparison.add(&diff, runs, &mut verdict.checks[run.index], &run.outcome)?;
+            for run in &mut on_commit {
+                comparison.add(&diff, runs, run)?;
+                verdict.checks[run.index].base = run.base.clone();
             }
-            comparison.unreachable =
-                moved_tests::unreachable(&diff.tests, runs, &verdict.checks, &on_commit)?;
+            comparison.unreachable = moved_tests::find(&diff, runs, &on_commit)?;
         }
-        verdict.tests = summary::of(&on_commit, &comparison.fixed, &added, &diff.tests.edited());
+        verdict.tests = summary::of(&on_commit, &comparison.fixed, &diff.tests);
         let has_red_tests = comparison.has_red_tests;
         comparison.report(&diff, &mut verdict, &on_commit, purpose)?;
         if let Some(runs) = &mut runs {
-            if let Some(budget) = self.rules.mutants.filter(|_| !is_rejected(&verdict)) {
-                let checks: Vec<&Check> = on_commit.iter().map(|run| &run.check).collect();
-                verdict.notes.extend(mutants::survivors(runs, &diff.edits, &checks, budget)?);
+            if !is_rejected(&verdict) {
+                verdict.notes.extend(mutants::survivors(&diff, runs, &on_commit)?);
             }
             verdict.isolation = runs.runner.isolation;
         }
@@ -105,7 +105,7 @@ impl Gate<'_> {
             let context =
                 Context { gate: self, purpose: Purpose::Order, work, files: &files, touched: Vec::new() };
             let on_commit = run_commands(&context, &mut verdict, &mut runs)?;
-            verdict.tests = summary::of(&on_commit, &BTreeSet::new(), &[], &[]);
+            verdict.tests = summary::of(&on_commit, &BTreeSet::new(), &TestChanges::of(&[]));
             verdict.isolation = runs.runner.isolation;
         }
         Ok(verdict)

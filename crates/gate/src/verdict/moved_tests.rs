@@ -2,22 +2,18 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use counterfoil_model::verdict::{CheckResult, Finding, FindingCode};
-use counterfoil_syntax::test_code::{Lineage, Test, TestChanges};
+use counterfoil_model::verdict::{Finding, FindingCode};
+use counterfoil_syntax::test_code::{Lineage, Test};
 use counterfoil_toolchain::results::{Results, TestId, TestStatus};
 
 use super::commit_run::CommitRun;
+use crate::diff::Diff;
 use crate::findings::{Purpose, names, plural, summarize};
 use crate::runs::Runs;
 use crate::{Result, test_names};
 
 /// The old tests that ran on the base, and moved to files in which no command ran any test.
-pub(super) fn unreachable<'t>(
-    changes: &'t TestChanges,
-    runs: &mut Runs,
-    checks: &[CheckResult],
-    on_commit: &[CommitRun],
-) -> Result<Vec<Lineage<'t>>> {
+pub(super) fn find<'d>(diff: &'d Diff, runs: &mut Runs, on_commit: &[CommitRun]) -> Result<Vec<Lineage<'d>>> {
     let submitted = || on_commit.iter().map(|it| &it.outcome.results);
     let now: Vec<&TestId> = submitted().flat_map(executed).collect();
     let files: HashSet<&str> = now.iter().filter_map(|id| id.file.as_deref()).collect();
@@ -26,16 +22,19 @@ pub(super) fn unreachable<'t>(
         files.contains(&*test.path)
             || fileless.iter().any(|id| test.matches(id) || test.has_generated_title())
     };
-    let mut suspects: Vec<Lineage> =
-        changes.lineages().filter(|it| has_changed(it) && !it.successors.iter().any(may_have_run)).collect();
+    let mut suspects: Vec<Lineage> = diff
+        .tests
+        .lineages()
+        .filter(|it| has_changed(it) && !it.successors.iter().any(may_have_run))
+        .collect();
     if suspects.is_empty() {
         return Ok(suspects);
     }
 
     let mut bases = Vec::new();
-    for CommitRun { index, check, outcome, .. } in on_commit {
+    for CommitRun { check, outcome, base, .. } in on_commit {
         // A command that the comparison had no reason to run on the base runs no tests.
-        if checks[*index].base.is_some() || !outcome.results.tests.is_empty() {
+        if base.is_some() || !outcome.results.tests.is_empty() {
             bases.push(runs.on_base(check)?);
         }
     }
@@ -44,7 +43,7 @@ pub(super) fn unreachable<'t>(
     let new: Vec<&TestId> =
         now.into_iter().filter(|id| bases.iter().all(|base| base.results.status(id).is_none())).collect();
     // A new result that has no file, and matches no added test, may belong to any successor.
-    let added = changes.added();
+    let added = diff.tests.added();
     if new.iter().any(|id| id.file.is_none() && !added.iter().any(|test| test.matches(id))) {
         return Ok(Vec::new());
     }
@@ -90,7 +89,7 @@ fn names_only<'i>(ids: impl IntoIterator<Item = &'i TestId>) -> HashSet<TestId> 
     ids.into_iter().map(|id| TestId { name: id.name.clone(), ..TestId::default() }).collect()
 }
 
-/// The finding on the [`unreachable`](fn@unreachable) tests, if there are any.
+/// The finding on the tests that [`find`] returned, if there are any.
 pub(super) fn finding(tests: &[Lineage], purpose: Purpose) -> Option<Finding> {
     let old: Vec<TestId> = tests.iter().map(|it| test_names::id_of(it.old)).collect();
     let later = tests.iter().flat_map(|it| &it.successors);

@@ -2,37 +2,31 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_model::spec::Check;
 use counterfoil_model::text::scrub;
 use counterfoil_model::verdict::{CheckStatus, Finding, FindingCode};
 use counterfoil_syntax::Edit;
 use counterfoil_syntax::mutants::Mutant;
 
+use super::commit_run::CommitRun;
 use crate::Result;
+use crate::diff::Diff;
 use crate::runner::CheckOutcome;
 use crate::runs::{RunKind, Runs};
 
 const MAX_MUTANTS: usize = 40;
 const MAX_NOTES: usize = 10;
 
-/// One note for each mutant that passes all of `checks`. One that does not build, or that the budget cuts
+/// One note for each mutant that passes every command. One that does not build, or that the budget cuts
 /// short, has not survived.
-pub(super) fn survivors(
-    runs: &mut Runs,
-    edits: &[Edit],
-    checks: &[&Check],
-    budget: Duration,
-) -> Result<Vec<Finding>> {
-    let mutants = round_robin(edits, counterfoil_syntax::mutants::mutants);
-    if mutants.is_empty() || checks.is_empty() {
-        return Ok(Vec::new());
-    }
+pub(super) fn survivors(diff: &Diff, runs: &mut Runs, on_commit: &[CommitRun]) -> Result<Vec<Finding>> {
+    let Some(budget) = diff.rules.mutants.filter(|_| !on_commit.is_empty()) else { return Ok(Vec::new()) };
+    let mutants = round_robin(&diff.edits, counterfoil_syntax::mutants::mutants);
     let start = Instant::now();
-    let unchanged: Vec<_> = checks.iter().map(|check| runs.on_commit(check)).collect::<Result<_>>()?;
+    let unchanged: Vec<_> = on_commit.iter().map(|run| runs.on_commit(&run.check)).collect::<Result<_>>()?;
     let mut notes = Vec::new();
     'mutants: for (edit, mutant) in mutants {
         let version = runs.commit.with_file(&edit.path, mutated(edit, &mutant));
-        for (check, unchanged) in checks.iter().zip(&unchanged) {
+        for (CommitRun { check, .. }, unchanged) in on_commit.iter().zip(&unchanged) {
             let usual = Duration::from_millis(unchanged.run.duration_ms);
             let left = budget.saturating_sub(start.elapsed());
             if left <= usual || notes.len() == MAX_NOTES {

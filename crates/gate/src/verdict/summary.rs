@@ -4,19 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use counterfoil_model::text::{one_line, scrub};
 use counterfoil_model::verdict::{Evaluation, TestCounts, TestSummary};
-use counterfoil_syntax::test_code::Test;
+use counterfoil_syntax::test_code::{Test, TestChanges};
 use counterfoil_toolchain::results::TestId;
 
 use super::commit_run::CommitRun;
 use crate::test_names::{self, function};
 
 /// What the runs showed. An added or edited test counts only if a check ran it.
-pub(super) fn of(
-    on_commit: &[CommitRun],
-    fixed: &BTreeSet<TestId>,
-    added: &[&Test],
-    edited: &[&Test],
-) -> TestSummary {
+pub(super) fn of(on_commit: &[CommitRun], fixed: &BTreeSet<TestId>, changes: &TestChanges) -> TestSummary {
     let results = || on_commit.iter().map(|it| &it.outcome.results);
     let seen: BTreeSet<&TestId> = results().flat_map(|results| results.tests.keys()).collect();
     // Subtests are counted with their test. Parameter rows have no parent, and each counts.
@@ -34,7 +29,8 @@ pub(super) fn of(
     };
     let passed = names(results().flat_map(|results| results.passed()).collect()).len();
     let broken = on_commit.iter().flat_map(|it| &it.broken).collect();
-    let lists = [names(fixed.iter().collect()), names(broken), were_run(added), were_run(edited)];
+    let (added, edited) = (were_run(&changes.added()), were_run(&changes.edited()));
+    let lists = [names(fixed.iter().collect()), names(broken), added, edited];
     let [fixed, broken, added, edited] = lists.each_ref().map(Vec::len);
     let counts = TestCounts { fixed, broken, added, edited, passed };
     let shown = |names: Vec<String>| {

@@ -60,7 +60,7 @@ fn file_checks_read_the_commit() {
         (Broken, &["exists: ../x", "absent: sub/file"]),
     ];
     for (status, checks) in cases {
-        let verdict = project.with_gate(|gate| gate.run_checks(&order("**", checks), &commit, None)).unwrap();
+        let verdict = project.run_checks(&order("**", checks), &commit);
         for result in &verdict.checks {
             assert_eq!(result.commit.as_ref().unwrap().result, *status, "{result:?}");
         }
@@ -70,7 +70,7 @@ fn file_checks_read_the_commit() {
 
 /// Whether each check is green on the commit.
 fn check_results<const N: usize>(project: &Project, commit: &CommitId, checks: [&str; N]) -> [bool; N] {
-    let verdict = project.with_gate(|gate| gate.run_checks(&order("**", &checks), commit, None)).unwrap();
+    let verdict = project.run_checks(&order("**", &checks), commit);
     std::array::from_fn(|at| verdict.checks[at].commit.as_ref().unwrap().result == Green)
 }
 
@@ -226,9 +226,7 @@ fn setup_is_blamed_on_the_work_only_if_the_base_sets_up() {
 fn run_checks_looks_at_one_commit_and_nothing_else() {
     let project = Project::new(&[("a", "new")]);
     let spec = order("a", &["test: grep new a"]);
-    let found = |commit: &CommitId| {
-        codes(&project.with_gate(|gate| gate.run_checks(&spec, commit, None)).unwrap().findings)
-    };
+    let found = |commit: &CommitId| codes(&project.run_checks(&spec, commit).findings);
     assert_eq!(found(&project.attempt("echo x > stray")), []);
     assert_eq!(found(&project.attempt("echo old > a")), [CheckFailed]);
 }

@@ -5,7 +5,6 @@ mod checkout;
 mod checks;
 mod control;
 mod edited_tests;
-
 mod project;
 mod real_projects;
 mod repositories;

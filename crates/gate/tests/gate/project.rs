@@ -10,6 +10,7 @@ use counterfoil_gate::{Confinement, Error, Gate, Rules, Work};
 use counterfoil_git::Git;
 use counterfoil_local::Progress;
 use counterfoil_model::id::CommitId;
+use counterfoil_model::policy::Policy;
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::verdict::{Evaluation, Finding, FindingCode};
 use counterfoil_sandbox::process::Job;
@@ -45,7 +46,7 @@ impl Project {
             cache: Vec::new(),
             env: Vec::new(),
             check_timeout: Duration::from_secs(300),
-            confinement: Confinement::default(),
+            confinement: Confinement::of(&Policy::default()),
         };
         let mut project = Self { top, dir, base: None, rules, started: RefCell::default() };
         project.sh(init);
@@ -122,6 +123,10 @@ impl Project {
         let verdict = self.try_verdict(spec, &self.attempt(script)).unwrap();
         assert_eq!(codes(&verdict.findings), expected, "{script}\n{verdict:#?}");
         verdict
+    }
+
+    pub fn run_checks(&self, spec: &Spec, commit: &CommitId) -> Evaluation {
+        self.with_gate(|gate| gate.run_checks(spec, commit, None)).unwrap()
     }
 
     pub fn control(&self, spec: &Spec) -> Vec<Finding> {

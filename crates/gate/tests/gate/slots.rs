@@ -147,7 +147,7 @@ fn only_a_virtual_environment_that_setup_made_comes_first_on_the_path() {
     ] {
         project.rules.setup = setup.map(str::to_owned);
         let (spec, commit) = (order("**", &["run: test -n \"$VIRTUAL_ENV\""]), project.attempt(committed));
-        let verdict = project.with_gate(|gate| gate.run_checks(&spec, &commit, None)).unwrap();
+        let verdict = project.run_checks(&spec, &commit);
         assert_eq!(verdict.findings.is_empty(), leads, "{setup:?}, {committed}");
     }
 }
@@ -157,7 +157,7 @@ fn borrows_the_users_tools(project: &mut Project) -> bool {
     project.sh("mkdir -p .venv/bin; touch .venv/pyvenv.cfg; cp $(type -P true) .venv/bin/tool; echo '*' > .venv/.gitignore");
     project.rules.env = vec![format!("PATH={}/.venv/bin:/usr/bin:/bin", project.dir.display())];
     let (spec, base) = (order("a", &["run: type tool"]), project.base.as_ref().unwrap());
-    project.with_gate(|gate| gate.run_checks(&spec, base, None)).unwrap().findings.is_empty()
+    project.run_checks(&spec, base).findings.is_empty()
 }
 
 #[test]
@@ -170,13 +170,7 @@ fn checks_see_what_setup_left_in_the_home_folder_but_not_what_other_checks_left(
     let mut project = Project::new(&[("a", "old")]);
     project.rules.setup = Some("touch ~/by-setup".into());
     let spec = order("a", &["keep: touch ~/by-check", "keep: test -e ~/by-setup && test ! -e ~/by-check"]);
-    assert_eq!(
-        project
-            .with_gate(|gate| gate.run_checks(&spec, project.base.as_ref().unwrap(), None))
-            .unwrap()
-            .findings,
-        []
-    );
+    assert_eq!(project.run_checks(&spec, project.base.as_ref().unwrap()).findings, []);
 }
 
 #[test]

@@ -99,9 +99,9 @@ impl Job {
         self.envs([(name, value)])
     }
 
-    pub fn envs<N: Into<OsString>, V: Into<OsString>>(
+    pub fn envs(
         mut self,
-        pairs: impl IntoIterator<Item = (N, V)>,
+        pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
         self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
         self

@@ -1,19 +1,16 @@
-//! The wording that several findings share. Any other finding is worded in the module that detects it.
+//! The findings that several modules, or callers, report. Any other is worded in the module that detects it.
 //!
 //! A message states the fact, and a hint gives the honest next step. A hint writes `ID` for the order, which is
 //! filled in when the verdict is concluded.
 
-mod target;
-
 use std::collections::BTreeSet;
 
 use counterfoil_model::duration;
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text::{one_line, scrub, shell_word, terminal};
 use counterfoil_model::verdict::{CheckRun, CheckStatus, Finding, FindingCode};
 use counterfoil_toolchain::results::TestId;
-
-pub use self::target::*;
 
 use crate::runner::CheckOutcome;
 use crate::{Gate, Rules, file_check, propose, test_names};
@@ -93,16 +90,6 @@ pub(crate) fn excerpt(source: &str) -> String {
     let lines = clean.lines().take(MAX_LINES).map(|line| line.chars().take(200).collect::<String>());
     let fitting = lines.take_while(|line| room.checked_sub(line.len() + 1).map(|left| room = left).is_some());
     fitting.collect::<Vec<_>>().join("\n")
-}
-
-/// Research changes no file, so edits in its own worktree would be lost. None if there are none.
-pub fn research_edits(paths: Vec<String>) -> Option<Finding> {
-    let (first, listed) = (shell_word(paths.first()?), one_line(&paths.join(", "), 300));
-    let message = format!("research changes no file, and its worktree has edits to {listed}");
-    let hint = format!(
-        "put what matters in the report, undo each edit (git checkout HEAD -- {first}), and submit again"
-    );
-    Some(Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths))
 }
 
 /// The check as the order writes it, on one line.
@@ -191,7 +178,6 @@ pub(crate) fn never_red(spec: &Spec, hint: &str) -> Finding {
     } else {
         "no check fails without the work, so none can show that it was done"
     };
-
     Finding::new(FindingCode::NeverRed, message, hint)
 }
 
@@ -201,12 +187,13 @@ pub(crate) fn with_likely_cause(mut finding: Finding, outcome: &CheckOutcome) ->
     finding
 }
 
-/// A slot has nothing of what the user installed in their checkout. The hint says so when the output
+/// A slot has nothing of what the user installed in their checkout. The hint mentions that when the output
 /// suggests that this is the cause.
 pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {
-    const SIGNS: [&str; 4] = ["No module named", "Cannot find module", "Cannot find package", "not found"];
+    const ERRORS: [&str; 4] = ["No module named", "Cannot find module", "Cannot find package", "not found"];
     const FOLDERS: [&str; 2] = ["node_modules", ".venv/"];
-    if gate.rules.setup.is_some() || !SIGNS.iter().chain(&FOLDERS).any(|sign| finding.output.contains(sign)) {
+    if gate.rules.setup.is_some() || !ERRORS.iter().chain(&FOLDERS).any(|sign| finding.output.contains(sign))
+    {
         return finding;
     }
     let root =
@@ -223,6 +210,56 @@ pub(crate) fn with_setup_advice(mut finding: Finding, gate: &Gate) -> Finding {
          if that is the cause, the operator sets policy `setup`: foil policy set setup {command}"
     );
     finding
+}
+
+/// Research changes no file, so edits in its own worktree would be lost. None if there are none.
+pub fn research_edits(paths: Vec<String>) -> Option<Finding> {
+    let (first, listed) = (shell_word(paths.first()?), one_line(&paths.join(", "), 300));
+    let message = format!("research changes no file, and its worktree has edits to {listed}");
+    let hint = format!(
+        "put what matters in the report, undo each edit (git checkout HEAD -- {first}), and submit again"
+    );
+    Some(Finding::new(FindingCode::Uncommitted, message, hint).with_paths(paths))
+}
+
+pub(crate) fn listed(paths: &[String]) -> String {
+    one_line(&paths.join(", "), 200)
+}
+
+/// None if no Input is stale.
+pub fn stale_inputs(order: &Id, target: &str, paths: Vec<String>) -> Option<Finding> {
+    let message = format!("{} changed on {target} since the order", listed(&paths));
+    let hint = format!("see what changed with foil read {order}, adapt the work, and submit again");
+    (!paths.is_empty()).then(|| Finding::new(FindingCode::StaleInput, message, hint).with_paths(paths))
+}
+
+pub(crate) fn conflict(target: &str, message: String) -> Finding {
+    let hint = format!("merge or rebase onto {target}, and submit again");
+    Finding::new(FindingCode::MergeConflict, message, hint)
+}
+
+/// Landing would bring back, unverified, the commits that were taken off the target.
+pub fn base_left_target(target: &str) -> Finding {
+    conflict(target, format!("{target} no longer contains the commit that the work was verified against"))
+}
+
+/// Pushing the work would also publish `commit`, which was withheld.
+pub fn builds_on_withheld(commit: &CommitId, target: &str) -> Finding {
+    let commit = commit.short();
+    let message =
+        format!("it builds on {commit}, which was rejected for its scope and is on {target} only here");
+    let hint =
+        format!("take that commit off {target}, or push {target} if it is intended; then submit again");
+    Finding::new(FindingCode::OutOfScope, message, hint)
+}
+
+pub fn history_out_of_scope(paths: Vec<String>, base: Option<&CommitId>) -> Finding {
+    let message =
+        format!("its history contains changes outside Files, which a push would publish: {}", listed(&paths));
+    let reset =
+        base.map_or("git update-ref -d HEAD".into(), |base| format!("git reset --soft {}", base.short()));
+    let hint = format!("make the work one commit, and submit again: {reset} && git commit");
+    Finding::new(FindingCode::OutOfScope, message, hint).with_paths(paths)
 }
 
 #[cfg(test)]
