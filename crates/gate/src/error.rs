@@ -79,7 +79,7 @@ impl Diagnostic for Error {
                  can correct it: foil policy set services CMD"
             }
             Self::Missing { .. } => "fetch what is missing (in a shallow clone: git fetch --unshallow), then try again",
-            Self::Pattern { .. } => "correct the pattern: paths count from the repository's root, as in src/**/*.rs",
+            Self::Pattern { .. } => "correct the pattern: paths are relative to the repository's root, as in src/**/*.rs",
             Self::SlotsInside { .. } => "set FOIL_CACHE to a folder outside the repository",
             Self::UnknownCheck { .. } => "upgrade Counterfoil",
             Self::NoSealedTests => "run the gate where they are, or give them to this machine: foil gate ID --sealed DIR",

@@ -139,8 +139,8 @@ impl Confinement {
                  bubblewrap and allow it namespaces"
                 .into(),
             Obstacle::Sockets => format!(
-                "the sandbox allows no Unix socket, since this kernel cannot distinguish the user's sockets from a job's own; \
-                 {who} can install bubblewrap and allow it namespaces, or else allow every socket: {}",
+                "the sandbox allows no Unix socket, since this kernel cannot distinguish the user's sockets from a \
+                 job's own; {who} can install bubblewrap and allow it namespaces, or else allow every socket: {}",
                 self.how_to_set("any-socket", "true")
             ),
             Obstacle::Limit(Exceeded::MemoryBytes(bytes)) => format!(
