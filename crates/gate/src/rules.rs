@@ -63,6 +63,12 @@ pub struct Confinement {
     pub is_set_by_flags: bool,
 }
 
+impl Default for Confinement {
+    fn default() -> Self {
+        Self::of(&Policy::default())
+    }
+}
+
 impl Confinement {
     pub fn of(policy: &Policy) -> Self {
         Self {
@@ -144,12 +150,12 @@ impl Confinement {
                 self.how_to_set("any-socket", "true")
             ),
             Obstacle::Limit(Exceeded::MemoryBytes(bytes)) => format!(
-                "it was killed for using more than {} of memory. If it needs more, {who} can raise the limit: {}",
+                "it was killed for using over {} of memory. If it needs more, {who} can raise the limit: {}",
                 policy::show_bytes(*bytes),
                 self.how_to_set("max-memory", "SIZE")
             ),
             Obstacle::Limit(Exceeded::Processes(count)) => format!(
-                "it was killed for running more than {count} processes at once. If it needs more, {who} can raise the \
+                "it was killed for running over {count} processes at once. If it needs more, {who} can raise the \
                  limit: {}",
                 self.how_to_set("max-processes", "COUNT")
             ),

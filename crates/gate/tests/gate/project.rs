@@ -10,7 +10,6 @@ use counterfoil_gate::{Confinement, Error, Gate, Rules, Work};
 use counterfoil_git::Git;
 use counterfoil_local::Progress;
 use counterfoil_model::id::CommitId;
-use counterfoil_model::policy::Policy;
 use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::verdict::{Evaluation, Finding, FindingCode};
 use counterfoil_sandbox::process::Job;
@@ -46,7 +45,7 @@ impl Project {
             cache: Vec::new(),
             env: Vec::new(),
             check_timeout: Duration::from_secs(300),
-            confinement: Confinement::of(&Policy::default()),
+            confinement: Confinement::default(),
         };
         let mut project = Self { top, dir, base: None, rules, started: RefCell::default() };
         project.sh(init);
