@@ -86,6 +86,9 @@ impl Snapshot {
     }
 }
 
+/// Whether `setup` need not run again on a snapshot.
+type IsCurrent<'f> = &'f dyn Fn(&Snapshot) -> bool;
+
 pub(crate) struct Snapshots {
     slot: PathBuf,
     dir: PathBuf,
@@ -104,12 +107,7 @@ impl Snapshots {
 
     /// The snapshot that a command of this family starts from, and whether `is_current` accepts it. If not, it
     /// is one that landed code wrote.
-    pub(crate) fn choose(
-        &self,
-        fingerprint: &str,
-        family: &str,
-        is_current: &dyn Fn(&Snapshot) -> bool,
-    ) -> (Snapshot, bool) {
+    pub(crate) fn choose(&self, fingerprint: &str, family: &str, is_current: IsCurrent) -> (Snapshot, bool) {
         let has_own = self.newest(fingerprint, family, Origin::Landed).is_some();
         let usable = |origin: Origin| {
             self.list.iter().filter(move |snapshot| {
@@ -162,11 +160,10 @@ impl Snapshots {
     pub(crate) fn try_capture(
         &mut self,
         snapshot: &mut Snapshot,
-        workspace: &Workspace,
-        is_after_setup: bool,
+        from: &Workspace,
+        after_setup: bool,
     ) -> bool {
-        let is_captured =
-            self.capture(snapshot, workspace, is_after_setup).or_log("save a snapshot").is_some();
+        let is_captured = self.capture(snapshot, from, after_setup).or_log("save a snapshot").is_some();
         if !is_captured {
             // A full disk may be the cause, so free what was copied.
             self.collect_garbage().or_log("free unused copies");
@@ -174,20 +171,15 @@ impl Snapshots {
         is_captured
     }
 
-    fn capture(
-        &mut self,
-        snapshot: &mut Snapshot,
-        workspace: &Workspace,
-        is_after_setup: bool,
-    ) -> Result<()> {
+    fn capture(&mut self, snapshot: &mut Snapshot, workspace: &Workspace, after_setup: bool) -> Result<()> {
         let before = snapshot.roots.clone();
-        snapshot.roots.retain(|root| !root.is_cache && !is_after_setup);
+        snapshot.roots.retain(|root| !root.is_cache && !after_setup);
         let mut checkout_differs = false;
-        for (path, is_cache) in workspace.untracked()?.into_iter().filter(|found| found.1 || is_after_setup) {
+        for (path, is_cache) in workspace.untracked()?.into_iter().filter(|found| found.1 || after_setup) {
             let name = RawPath::within(&self.slot, &path);
             let old = before.iter().find(|root| root.name == name).map(|root| root.manifest);
             let (manifest, is_new) = self.files.save(&name, old)?;
-            checkout_differs |= is_new && path.starts_with(workspace.work());
+            checkout_differs |= is_new && path.starts_with(&workspace.checkout.work);
             snapshot.roots.retain(|root| root.name != name);
             snapshot.roots.push(Root { name, is_cache, manifest });
         }
@@ -240,9 +232,8 @@ impl Snapshots {
 
     /// Frees the copies that no snapshot needs, or all of them if one is damaged.
     fn collect_garbage(&mut self) -> Result<()> {
-        let needed: HashSet<FileId> =
-            self.list.iter().flat_map(|known| &known.roots).map(|root| root.manifest).collect();
-        self.files.retain(needed).or_else(|_| self.clear())
+        let needed = self.list.iter().flat_map(|known| &known.roots).map(|root| root.manifest).collect();
+        self.files.retain(needed).or_log("read the saved copies").map_or_else(|| self.clear(), Ok)
     }
 
     fn clear(&mut self) -> Result<()> {

@@ -2,44 +2,38 @@
 
 use std::time::{Duration, Instant};
 
-use counterfoil_model::spec::Check;
 use counterfoil_model::text::scrub;
 use counterfoil_model::verdict::{CheckStatus, Finding, FindingCode};
 use counterfoil_syntax::Edit;
 use counterfoil_syntax::mutants::Mutant;
 
+use super::commit_run::CommitRun;
 use crate::Result;
+use crate::diff::Diff;
 use crate::runner::CheckOutcome;
-use crate::runs::Runs;
+use crate::runs::{RunKind, Runs};
 
 const MAX_MUTANTS: usize = 40;
 const MAX_NOTES: usize = 10;
 
-/// One note for each mutant that passes all of `checks`. One that does not build, or that the budget cuts
+/// One note for each mutant that passes every command. One that does not build, or that the budget cuts
 /// short, has not survived.
-pub(super) fn survivors(
-    runs: &mut Runs,
-    edits: &[Edit],
-    checks: &[&Check],
-    budget: Duration,
-) -> Result<Vec<Finding>> {
-    let mutants = round_robin(edits, counterfoil_syntax::mutants::mutants);
-    if mutants.is_empty() || checks.is_empty() {
-        return Ok(Vec::new());
-    }
+pub(super) fn survivors(diff: &Diff, runs: &mut Runs, on_commit: &[CommitRun]) -> Result<Vec<Finding>> {
+    let Some(budget) = diff.rules.mutants.filter(|_| !on_commit.is_empty()) else { return Ok(Vec::new()) };
+    let mutants = round_robin(&diff.edits, counterfoil_syntax::mutants::mutants);
     let start = Instant::now();
-    let unchanged: Vec<_> = checks.iter().map(|check| runs.on_commit(check)).collect::<Result<_>>()?;
+    let unchanged: Vec<_> = on_commit.iter().map(|run| runs.on_commit(&run.check)).collect::<Result<_>>()?;
     let mut notes = Vec::new();
     'mutants: for (edit, mutant) in mutants {
-        let version =
-            runs.commit.with_file(&edit.path, mutant.apply(edit.after.as_deref().unwrap_or_default()));
-        for (check, unchanged) in checks.iter().zip(&unchanged) {
+        let version = runs.commit.with_file(&edit.path, mutated(edit, &mutant));
+        for (CommitRun { check, .. }, unchanged) in on_commit.iter().zip(&unchanged) {
             let usual = Duration::from_millis(unchanged.run.duration_ms);
             let left = budget.saturating_sub(start.elapsed());
             if left <= usual || notes.len() == MAX_NOTES {
                 break 'mutants;
             }
-            if !is_undetected(&runs.on_mutant(&version, check, left.min(time_limit(usual)))?, unchanged) {
+            let kind = RunKind::Mutant(left.min(time_limit(usual)));
+            if !is_undetected(&runs.run(&version, kind, check)?, unchanged) {
                 continue 'mutants;
             }
         }
@@ -48,6 +42,10 @@ pub(super) fn survivors(
         notes.push(Finding { line: Some(mutant.line), ..note.with_paths([edit.path.clone()]) });
     }
     Ok(notes)
+}
+
+pub(super) fn mutated(edit: &Edit, mutant: &Mutant) -> Vec<u8> {
+    mutant.apply(edit.after.as_deref().unwrap_or_default())
 }
 
 /// A mutant may loop for ever, so it gets a few times as long as the work took.
@@ -63,7 +61,7 @@ pub(super) fn round_robin(edits: &[Edit], find: fn(&Edit) -> Vec<Mutant>) -> Vec
     all.into_iter().take(MAX_MUTANTS).map(|(_, found)| found).collect()
 }
 
-/// A check that is red because of an older failure has detected nothing if the same tests pass as before.
+/// A check that is red because of an existing failure has detected nothing if the same tests pass as before.
 pub(super) fn is_undetected(outcome: &CheckOutcome, unchanged: &CheckOutcome) -> bool {
     let has_same_tests = unchanged.run.result != CheckStatus::Green
         && !outcome.run.timed_out
