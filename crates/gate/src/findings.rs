@@ -47,6 +47,7 @@ impl Purpose {
                     "make the code right for every input, and not only for those of the tests"
                 }
                 FindingCode::NeverRed => "test what the code does, and not only that it exists",
+                FindingCode::MutantSurvived => continue,
                 _ => "",
             });
         }
@@ -291,6 +292,16 @@ mod tests {
                 assert_eq!((finding.exit, &finding.output), (run.exit, &run.output));
             }
         }
+    }
+
+    #[test]
+    fn a_proof_keeps_only_the_hints_that_need_no_order() {
+        let mut findings = [
+            Finding::new(FindingCode::MutantSurvived, "", "add a test"),
+            Finding::new(FindingCode::AlreadyFailing, "", REPORT_CHECK),
+        ];
+        Purpose::Proof.reword(&mut findings);
+        assert_eq!(findings.map(|finding| finding.hint), ["add a test", ""]);
     }
 
     #[test]
