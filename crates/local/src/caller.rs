@@ -1,18 +1,17 @@
-//! What a front end knows of who is calling, before any ledger is opened.
+//! The caller of a command, as far as it is known before a ledger is opened.
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
 
 /// Pins a process to one agent's name, and so marks it as an agent's.
 pub const AGENT_VARIABLE: &str = "FOIL_AGENT";
 
-/// What a front end knows of who is calling.
 #[derive(Debug, Clone, Default)]
 pub struct Caller {
     /// `FOIL_AGENT`.
     pub pinned: Option<String>,
     /// `--as`.
     pub acting_as: Option<String>,
-    /// What shows that the caller is inside an agent's host.
+    /// The marker, usually a variable, that shows that the caller runs inside an agent's host.
     pub host: Option<&'static str>,
     pub idempotency_key: Option<String>,
 }
@@ -25,7 +24,7 @@ impl Caller {
         Self { pinned: value(AGENT_VARIABLE), host, ..Self::default() }
     }
 
-    /// For what only the operator may do, and an agent cannot ask for.
+    /// Guards an action that only the operator may take, and that an agent cannot request.
     pub fn check_outside_host(&self, action: &str) -> Result<()> {
         self.host.map_or(Ok(()), |marker| {
             let message =

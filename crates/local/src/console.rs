@@ -1,4 +1,4 @@
-//! What core needs of whoever is watching a command.
+//! Prompts and progress, as the front end provides them.
 
 /// What a long command is doing, for display while it runs.
 #[derive(Clone, Copy, Debug)]
@@ -12,9 +12,9 @@ pub enum Progress<'a> {
     Finished,
 }
 
-/// Every method's default is that of a caller with nobody watching.
+/// The default methods suit a caller that has no user.
 pub trait Console {
-    /// A person may be there.
+    /// Whether a person may be present.
     fn is_terminal(&self) -> bool {
         false
     }
@@ -29,15 +29,15 @@ pub trait Console {
     }
 
     /// Shows text on the controlling terminal, if there is one.
-    fn tell(&self, _text: &str) {}
+    fn notify(&self, _text: &str) {}
 
     fn progress(&self, _progress: Progress) {}
 
-    /// How far the step that is in progress has come.
-    fn advance(&self, _done: usize, _all: usize) {}
+    /// Reports how much of the current step is done.
+    fn advance(&self, _done: usize, _total: usize) {}
 }
 
-/// Nobody is watching.
+/// A console with no user.
 pub struct Silent;
 
 impl Console for Silent {}

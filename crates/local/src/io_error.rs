@@ -28,7 +28,7 @@ impl Diagnostic for IoError {
     fn hint(&self) -> String {
         match self.source.kind() {
             _ if self.is_disk_full() => "free some space, and run the command again",
-            FileTooLarge => "raise the limit on a file's space (ulimit -f), and run the command again",
+            FileTooLarge => "allow files more space (ulimit -f), and run the command again",
             _ => "check that the folder exists, and that this process may write to it",
         }
         .into()

@@ -1,4 +1,5 @@
-//! What Counterfoil keeps on this machine, apart from the ledger: paths, the key folder, locks and notes.
+//! What Counterfoil keeps on this machine apart from the ledger: paths, the key folder, locks and local
+//! state.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.
 
@@ -9,13 +10,14 @@ pub mod home;
 pub mod io_error;
 pub mod live;
 pub mod lock;
-mod lock_holder;
 pub mod outside;
 pub mod paths;
+mod state_kind;
 pub mod user_file;
 
 pub use self::caller::Caller;
 pub use self::console::{Console, Progress, Silent};
 pub use self::home::Home;
-pub use self::lock_holder::{lock_holder, note_lock_holder};
+pub use self::lock::{lock_holder, note_lock_holder};
 pub use self::paths::RepoPaths;
+pub use self::state_kind::StateKind;

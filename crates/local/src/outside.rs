@@ -1,4 +1,4 @@
-//! The clock, randomness, and the moments at which a process can die. A simulation may supply them.
+//! The clock, randomness and crash points. The simulation replaces them.
 
 use std::cell::Cell;
 use std::path::Path;
@@ -8,7 +8,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{Id, IdKind};
 use jiff::Timestamp;
 
-/// What stands in for the real world, on the thread that installs it. Only tests do.
+/// Replaces the real ones on the thread that installs it. Only tests use it.
 pub struct Simulator {
     pub now: fn() -> Timestamp,
     pub sleep: fn(Duration),
@@ -35,7 +35,7 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
     match SIMULATOR.get() {
         Some(simulator) => (simulator.fill)(&mut bytes),
         None => getrandom::fill(&mut bytes).map_err(|error| {
-            Error::new(ErrorCode::NoRandomness, format!("the system gives no random bytes: {error}"))
+            Error::new(ErrorCode::NoRandomness, format!("cannot get random bytes from the system: {error}"))
         })?,
     }
     Ok(bytes)
@@ -45,8 +45,8 @@ pub fn new_id(kind: IdKind) -> Result<Id> {
     Ok(Id::new(kind, random()?))
 }
 
-/// Names what a write does next. The simulation crashes its machines here.
-pub fn step(next: &'static str) {
+/// Names the next step of a write. The simulation crashes its machines here.
+pub fn crash_point(next: &'static str) {
     SIMULATOR.get().inspect(|simulator| (simulator.step)(next));
 }
 
@@ -57,7 +57,7 @@ pub enum Risk {
     UndoneOrEmptied,
 }
 
-/// Names a file that is about to change with no sync. The simulation's power cuts take these.
+/// Marks a file that is about to change without a sync. A simulated power cut may damage it.
 pub fn at_risk(path: &Path, risk: Risk) {
     SIMULATOR.get().inspect(|simulator| (simulator.at_risk)(path, risk));
 }

@@ -1,7 +1,7 @@
 //! Where things are in the user's repository. Found from its files, since starting git would cost
 //! more than a whole write.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,8 +9,11 @@ use counterfoil_git::Git;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::CommitId;
 
-/// Ends a binding that does not hold at a terminal.
-pub const SPARES_TERMINALS: &str = " except-at-a-terminal\n";
+use crate::disk;
+use crate::io_error::IoContext;
+
+/// The suffix of a binding that does not apply at a terminal.
+pub const EXCEPT_AT_TERMINAL: &str = " except-at-a-terminal\n";
 
 /// The repository, as seen from the folder that a command runs in.
 #[derive(Debug, Clone)]
@@ -21,8 +24,8 @@ pub struct RepoPaths {
     /// The git folder that all worktrees share.
     pub common: PathBuf,
     store: PathBuf,
-    /// The longest that a silent remote is waited for, where the caller has a deadline of its own.
-    pub patience: Duration,
+    /// Caps the wait for an unresponsive remote, for a caller that has its own deadline.
+    pub remote_timeout: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,16 +42,17 @@ impl RepoPaths {
         })?;
         let found = dir
             .ancestors()
-            .find_map(|folder| Worktree::at(folder).map(Ok).or_else(|| stranded(folder).map(Err)));
+            .find_map(|folder| Worktree::at(folder).map(Ok).or_else(|| moved_repository(folder).map(Err)));
         let here = found.transpose()?.ok_or_else(|| {
             Error::new(ErrorCode::NoRepository, format!("{} is not in a git repository", dir.display()))
                 .hint("run git init first, or try foil drill, which needs none")
         })?;
-        let common = pointer(&here.git_dir.join("commondir"), "").unwrap_or_else(|| here.git_dir.clone());
-        Ok(Self { dir, here, store: common.join("foil"), common, patience: Duration::MAX })
+        let common =
+            read_path_file(&here.git_dir.join("commondir"), "").unwrap_or_else(|| here.git_dir.clone());
+        Ok(Self { dir, here, store: common.join("foil"), common, remote_timeout: Duration::MAX })
     }
 
-    /// Holds the ledger, the index and this machine's notes.
+    /// The folder with the ledger, the index and the local state.
     pub fn store(&self) -> PathBuf {
         self.store.clone()
     }
@@ -68,7 +72,20 @@ impl RepoPaths {
         self.store().join("ledger.git")
     }
 
-    /// It is there until a ledger that is being copied from a remote has been checked against its root.
+    /// Locked to change the ledger or its index.
+    pub fn lock_file(&self) -> PathBuf {
+        self.store.join("lock")
+    }
+
+    pub fn lock_ledger(&self) -> Result<File> {
+        disk::lock(&self.lock_file()).at("lock", &self.lock_file())
+    }
+
+    pub fn index_file(&self) -> PathBuf {
+        self.store.join("index.sqlite")
+    }
+
+    /// Exists until a ledger that is being copied from a remote has been checked against its root.
     pub fn joining_mark(&self) -> PathBuf {
         self.store().join("joining")
     }
@@ -89,9 +106,8 @@ impl RepoPaths {
 
     /// Every checkout that still exists.
     pub fn worktrees(&self) -> Vec<Worktree> {
-        let linked = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
-        let linked =
-            linked.filter_map(|entry| Worktree::at(pointer(&entry.path().join("gitdir"), "")?.parent()?));
+        let linked = disk::entries(&self.common.join("worktrees"))
+            .filter_map(|dir| Worktree::at(read_path_file(&dir.join("gitdir"), "")?.parent()?));
         // A copy of a repository still lists the original's worktrees, which point back at the original.
         let linked = linked.filter(|worktree| worktree.git_dir.starts_with(&self.common));
         [self.main()].into_iter().chain(linked).filter(|worktree| !worktree.is_bare()).collect()
@@ -130,7 +146,7 @@ impl Worktree {
         } else if is_git_dir(folder) && !folder.ends_with(".git") {
             folder.into()
         } else {
-            pointer(&dot_git, "gitdir:")?
+            read_path_file(&dot_git, "gitdir:")?
         };
         // The mirror and the ledger look like repositories, and belong to the one around them.
         (!git_dir.ends_with("foil/ledger.git")).then(|| Self { root: folder.into(), git_dir })
@@ -165,14 +181,14 @@ impl Worktree {
         binding.split_whitespace().next().map(Into::into)
     }
 
-    /// The name was given by `setup`, and a person at a terminal here is still the operator.
-    pub fn spares_terminals(&self) -> bool {
-        fs::read_to_string(self.binding_file()).is_ok_and(|binding| binding.ends_with(SPARES_TERMINALS))
+    /// Whether `setup` made the binding, in which case a person at a terminal is still the operator.
+    pub fn is_bound_except_at_terminal(&self) -> bool {
+        fs::read_to_string(self.binding_file()).is_ok_and(|binding| binding.ends_with(EXCEPT_AT_TERMINAL))
     }
 }
 
 /// A linked worktree whose repository is no longer where it was.
-fn stranded(folder: &Path) -> Option<Error> {
+fn moved_repository(folder: &Path) -> Option<Error> {
     let text = fs::read_to_string(folder.join(".git")).ok()?;
     let git_dir = folder.join(text.strip_prefix("gitdir:")?.trim());
     (git_dir.parent()?.ends_with("worktrees") && !git_dir.exists()).then(|| {
@@ -183,8 +199,8 @@ fn stranded(folder: &Path) -> Option<Error> {
     })
 }
 
-/// Follows a file that holds a path.
-fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+/// Reads a file that contains a path, and resolves the path.
+fn read_path_file(file: &Path, prefix: &str) -> Option<PathBuf> {
     let text = fs::read_to_string(file).ok()?;
     file.parent()?.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
 }

@@ -14,22 +14,22 @@ pub fn bytes(path: &Path) -> io::Result<Vec<u8>> {
     bytes_within(path, MAX_BYTES)
 }
 
-pub fn bytes_within(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+pub fn bytes_within(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
-    if File::open(path)?.take(most + 1).read_to_end(&mut content)? as u64 > most {
-        let cause = format!("it is over the limit of {} MiB", most >> 20);
+    if File::open(path)?.take(max_bytes + 1).read_to_end(&mut content)? as u64 > max_bytes {
+        let cause = format!("it is over the limit of {} MiB", max_bytes >> 20);
         return Err(io::Error::new(ErrorKind::InvalidData, cause));
     }
     Ok(content)
 }
 
-/// What is too large or no text is [`ErrorKind::InvalidData`].
+/// A file that is too large or is not text gives [`ErrorKind::InvalidData`].
 pub fn text(path: &Path) -> io::Result<String> {
     text::decode(&bytes(path)?).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 
-/// A parser's complaint, cut to size: TOML's quotes the whole line, however long it is.
-pub fn complaint(error: impl ToString) -> String {
+/// Truncates a parser's error, since TOML's quotes the whole line, however long it is.
+pub fn parse_error(error: impl ToString) -> String {
     let cut = |line: &str| match line.char_indices().nth(MAX_QUOTED_CHARS) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line.to_owned(),

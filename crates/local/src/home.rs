@@ -1,6 +1,4 @@
-//! What lives outside the repository: keys, the remembered tip and the gate's slots.
-
-mod sealed;
+//! Files outside the repository: keys, sealed tests, the last verified tip and the gate's slots.
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
@@ -8,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::sha256;
+use counterfoil_model::log::OrLog;
+use counterfoil_model::team::MemberName;
 use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
 
-pub use self::sealed::Source;
+use crate::disk;
 use crate::io_error::IoContext;
-use crate::outside::Risk;
-use crate::{disk, outside};
+use crate::outside::{self, Risk};
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -21,6 +21,15 @@ pub struct Home {
     pub dir: PathBuf,
     /// `$FOIL_CACHE`. Checks run here.
     pub cache: PathBuf,
+}
+
+/// A folder that sealed tests were read from. Only its owner deletes it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Source {
+    pub folder: PathBuf,
+    /// Once none of these is left, the folder is an ordinary one again.
+    pub files: Vec<String>,
+    pub by: MemberName,
 }
 
 impl Home {
@@ -50,10 +59,10 @@ impl Home {
 
     /// Slots belong to one copy of a repository, since they borrow its objects.
     pub fn slots(&self, ledger: &Path) -> PathBuf {
-        self.cache.join(place_name(ledger))
+        self.cache.join(path_digest(ledger))
     }
 
-    /// Where engines work. It is apart from the slots, which are always safe to delete.
+    /// Where engines work. It is separate from the slots, which are always safe to delete.
     pub fn workspaces(&self, ledger: &Path) -> PathBuf {
         self.slots(ledger).with_extension("work")
     }
@@ -72,30 +81,54 @@ impl Home {
         entries.filter_map(|entry| Some(entry.as_str()?.to_owned())).collect()
     }
 
-    pub fn memory(&self, ledger: &Path) -> TipRecord {
-        TipRecord(self.dir.join("tips").join(place_name(ledger)))
+    pub fn sealed(&self, ledger: &str) -> PathBuf {
+        self.team(ledger).join("sealed")
+    }
+
+    /// Where this machine keeps sealed tests, for each team.
+    pub fn sealed_stores(&self) -> Vec<PathBuf> {
+        let teams = disk::entries(&self.dir.join("teams"));
+        teams.map(|team| team.join("sealed")).filter(|store| store.exists()).collect()
+    }
+
+    /// The folders outside the home that still hold sealed tests.
+    pub fn sealed_sources(&self) -> Vec<PathBuf> {
+        self.sources().into_iter().map(|source| source.folder).collect()
+    }
+
+    pub fn sources(&self) -> Vec<Source> {
+        let files = self.sealed_stores().into_iter().flat_map(|store| disk::entries(&store));
+        let sources =
+            files.filter(|file| disk::has_extension(file, &["json"])).map(|file| disk::load::<Source>(&file));
+        sources.filter(|source| source.files.iter().any(|file| source.folder.join(file).exists())).collect()
+    }
+
+    pub fn tip_record(&self, ledger: &Path) -> TipRecord {
+        TipRecord(self.dir.join("tips").join(path_digest(ledger)))
     }
 }
 
-fn place_name(ledger: &Path) -> String {
+fn path_digest(ledger: &Path) -> String {
     sha256(ledger.as_os_str().as_encoded_bytes())[..16].into()
 }
 
-/// The last verified tip of the ledger at one path. It is kept by path, so that a ledger swapped
-/// for another is noticed, and a copy of the repository is not mistaken for a rewind.
+/// The last verified tip of the ledger at one path. It is keyed by path, so that a swapped ledger is noticed,
+/// and a copy of the repository is not mistaken for a rewind.
 #[derive(Debug)]
 pub struct TipRecord(PathBuf);
 
 impl TipRecord {
-    pub fn recall(&self) -> Option<String> {
+    pub fn load(&self) -> Option<String> {
         let text = fs::read_to_string(&self.0).ok()?;
         Some(text.trim().to_owned()).filter(|tip| gix::ObjectId::from_hex(tip.as_bytes()).is_ok())
     }
 
     /// Best effort: a process that may only read the home can still use the ledger.
-    pub fn remember(&self, tip: &str) {
+    pub fn save(&self, tip: &str) {
         outside::at_risk(&self.0, Risk::UndoneOrEmptied);
-        let _ = disk::open(&self.0).and_then(|file| file.write_all_at(format!("{tip:64}\n").as_bytes(), 0));
+        disk::open(&self.0)
+            .and_then(|file| file.write_all_at(format!("{tip:64}\n").as_bytes(), 0))
+            .or_log("save the verified tip");
     }
 
     /// A copy of the ledger's `remote.json`, if it is shared.
@@ -104,7 +137,7 @@ impl TipRecord {
     }
 
     pub fn forget(&self) {
-        let _ = fs::remove_file(self.remote_file());
-        let _ = fs::remove_file(&self.0);
+        disk::discard(&self.remote_file());
+        disk::discard(&self.0);
     }
 }
