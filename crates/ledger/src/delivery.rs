@@ -1,4 +1,5 @@
-//! What became of an event. On a shared ledger it may have to wait for the remote, which is not a failure.
+//! The outcome of an append. On a shared ledger an event may have to wait for the remote, which is not a
+//! failure.
 
 use counterfoil_model::describe;
 use counterfoil_model::error::{Class, Error, ErrorCode, Result};
@@ -45,7 +46,7 @@ impl<T> Delivery<T> {
         }))
     }
 
-    /// Goes on with `next` if the event is recorded.
+    /// Continues with `next` if the event is recorded.
     pub fn and_then<U>(self, next: impl FnOnce(T) -> Result<U>) -> Result<Delivery<U>> {
         match self {
             Self::Recorded(value) => next(value).map(Delivery::Recorded),

@@ -7,6 +7,7 @@
 pub mod append;
 mod delivery;
 pub mod draft;
+mod idempotency;
 pub mod index;
 pub mod keys;
 pub mod ledger;

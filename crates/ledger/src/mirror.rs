@@ -8,18 +8,19 @@ use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{RepoPaths, disk};
 use counterfoil_model::error::Result;
 use counterfoil_model::item::Item;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::rules::Changes;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_model::text;
 
-use crate::store::{Replayed, Store};
-use crate::{index, keys, store};
+use crate::store::{self, Replayed, Store};
+use crate::{index, keys};
 
 const EXCLUDE_LINE: &str = "/.foil/";
 
 pub struct Mirror<'a> {
-    pub paths: &'a RepoPaths,
-    pub store: &'a Store,
+    pub(crate) paths: &'a RepoPaths,
+    pub(crate) store: &'a Store,
 }
 
 impl Mirror<'_> {
@@ -27,16 +28,16 @@ impl Mirror<'_> {
         self.paths.mirror()
     }
 
-    pub fn is_laid_out(&self) -> bool {
+    pub fn exists(&self) -> bool {
         self.dir().join(".git").exists()
     }
 
     fn put(&self, path: &str, content: &[u8]) -> Result<()> {
-        keep(&self.dir().join(path), content)
+        write_if_changed(&self.dir().join(path), content)
     }
 
     pub fn rebuild(&self) -> Result<()> {
-        // A link in the mirror's place could lead anywhere, and its folders are about to be emptied.
+        // A symlink here could lead anywhere, and the mirror's folders are about to be emptied.
         if self.dir().is_symlink() {
             fs::remove_file(self.dir()).at("remove", &self.dir())?;
         }
@@ -57,21 +58,21 @@ impl Mirror<'_> {
     fn sweep(&self, name: &str, kept: &BTreeSet<String>) {
         let (path, inside) = (self.dir().join(name), format!("{name}/"));
         let is_needed = || kept.range(inside.clone()..).next().is_some_and(|path| path.starts_with(&inside));
-        let _ = match fs::symlink_metadata(&path) {
-            Ok(about) if about.is_file() && kept.contains(name) => Ok(()),
-            Ok(about) if about.is_dir() && is_needed() => fs::read_dir(&path).map(|entries| {
-                for entry in entries.flatten() {
-                    match entry.file_name().to_str() {
+        let removed = match fs::symlink_metadata(&path) {
+            Ok(metadata) if metadata.is_file() && kept.contains(name) => return,
+            Ok(metadata) if metadata.is_dir() && is_needed() => {
+                for entry in disk::entries(&path) {
+                    match entry.file_name().and_then(|name| name.to_str()) {
                         Some(name) => self.sweep(&format!("{inside}{name}"), kept),
-                        None => {
-                            drop(fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())))
-                        }
+                        None => drop(fs::remove_file(&entry).or_else(|_| fs::remove_dir_all(&entry))),
                     }
                 }
-            }),
-            Ok(about) if about.is_dir() => fs::remove_dir_all(&path),
-            _ => fs::remove_file(&path),
+                return;
+            }
+            Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(&path),
+            _ => disk::remove_if_present(&path),
         };
+        removed.or_log("clean the mirror");
     }
 
     /// Copies files out of the ledger. The paths come sorted.
@@ -79,7 +80,7 @@ impl Mirror<'_> {
         self.store.each_file(paths, &mut |path, content| {
             let content = match std::str::from_utf8(&content) {
                 // `cat` would hand escapes to the terminal.
-                Ok(words) if path.ends_with(".md") => text::terminal(words).as_bytes().to_vec(),
+                Ok(markdown) if path.ends_with(".md") => text::terminal(markdown).as_bytes().to_vec(),
                 _ => content,
             };
             self.put(path, &content)
@@ -94,47 +95,45 @@ impl Mirror<'_> {
                 signers += &format!("{} namespaces=\"git\" {key}\n", store::address(&member.name));
             }
         }
-        keep(&self.store.repository.signers_file(), signers.as_bytes())?;
+        write_if_changed(&self.store.repository.signers_file(), signers.as_bytes())?;
         self.put("allowed_signers", signers.as_bytes())?;
         team.in_role(Role::Gate).try_for_each(|gate| {
             self.put(&format!("{}.pem", gate.name), keys::pem(&gate.key).unwrap_or_default().as_bytes())
         })
     }
 
-    /// Follows one event that this process wrote, under the ledger's lock.
-    pub fn follow(&self, before: &[Item], changes: &Changes) -> Result<()> {
+    /// Applies one event that this process wrote. The caller holds the ledger's lock.
+    pub(crate) fn apply(&self, before: &[Item], changes: &Changes) -> Result<()> {
         self.catch_up(self.store.take_replayed())?;
         changes.team.as_ref().map_or(Ok(()), |team| self.write_keys(team))?;
         self.update(before, &changes.items)
     }
 
-    /// Follows what was replayed, under the ledger's lock.
-    pub fn catch_up(&self, replayed: Option<Replayed>) -> Result<()> {
+    /// Applies the replayed events. The caller holds the ledger's lock.
+    pub(crate) fn catch_up(&self, replayed: Option<Replayed>) -> Result<()> {
         match replayed {
-            _ if !self.is_laid_out() => self.rebuild(),
+            _ if !self.exists() => self.rebuild(),
             None => Ok(()),
             Some(Replayed::Many) => self.rebuild(),
             Some(Replayed::Few(touched)) => {
                 let (ids, before): (BTreeSet<_>, Vec<_>) = touched.into_iter().unzip();
                 let now = ids.iter().filter_map(|id| self.store.index.item(id).transpose());
                 self.write_keys(&self.store.index.team()?)?;
-                self.update(
-                    &before.into_iter().flatten().collect::<Vec<_>>(),
-                    &now.collect::<Result<Vec<_>>>()?,
-                )
+                let before: Vec<Item> = before.into_iter().flatten().collect();
+                self.update(&before, &now.collect::<Result<Vec<_>>>()?)
             }
         }
     }
 
-    /// Takes out the files that `before` had and the items no longer show, and puts in the new.
+    /// Removes the files of `before` that no open item has any more, and adds the new ones.
     fn update(&self, before: &[Item], now: &[Item]) -> Result<()> {
         let shown: BTreeSet<&str> = now.iter().filter(|item| item.is_open()).flat_map(Item::paths).collect();
         let today = index::day(jiff::Timestamp::now());
         for gone in before.iter().flat_map(Item::paths).filter(|path| !shown.contains(path)) {
             let path = self.dir().join(gone);
-            // Today's folder stays: the next letter would only have to make it again.
-            let spent = path.parent().filter(|_| !gone.contains(&today));
-            let _ = fs::remove_file(&path).and_then(|()| spent.map_or(Ok(()), fs::remove_dir));
+            // Today's folder stays, since the next message would only create it again.
+            let emptied = path.parent().filter(|_| !gone.contains(&today));
+            let _ = fs::remove_file(&path).and_then(|()| emptied.map_or(Ok(()), fs::remove_dir));
         }
         let missing: Vec<&str> = shown.into_iter().filter(|path| !self.dir().join(path).exists()).collect();
         self.copy(&missing)
@@ -145,9 +144,8 @@ impl Mirror<'_> {
     }
 }
 
-/// Writes a file, unless it is there as it should be.
-fn keep(path: &Path, content: &[u8]) -> Result<()> {
-    let is_same = fs::metadata(path).is_ok_and(|about| about.len() == content.len() as u64)
+fn write_if_changed(path: &Path, content: &[u8]) -> Result<()> {
+    let is_same = fs::metadata(path).is_ok_and(|metadata| metadata.len() == content.len() as u64)
         && fs::read(path).is_ok_and(|found| found == content);
     if is_same { Ok(()) } else { disk::replace(path, content).at("write", path) }
 }
@@ -171,12 +169,8 @@ fn exclude(common: &Path, wanted: bool) -> Result<()> {
         let gap = if content.last().is_some_and(|last| *last != b'\n') { "\n" } else { "" };
         content.extend(format!("{gap}{EXCLUDE_LINE}\n").bytes());
     } else {
-        content = content
-            .split_inclusive(|byte| *byte == b'\n')
-            .filter(|line| !is_ours(line))
-            .flatten()
-            .copied()
-            .collect();
+        let lines = content.split_inclusive(|byte| *byte == b'\n');
+        content = lines.filter(|line| !is_ours(line)).flatten().copied().collect();
     }
     fs::create_dir_all(common.join("info")).and_then(|()| fs::write(&path, content)).at("write", &path)
 }

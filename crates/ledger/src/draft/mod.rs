@@ -1,9 +1,8 @@
-//! Making an event: idempotency, the files that go with it, and keeping the mirror in step.
+//! Builds an event: its files, its idempotency key, and the checks that come before signing.
 
 mod secrets;
 
-use counterfoil_local::outside;
-use counterfoil_local::outside::new_id;
+use counterfoil_local::outside::{self, new_id};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Event, FileRef, Idempotency, VERSION};
 use counterfoil_model::id::{Id, IdKind, sha256};
@@ -19,16 +18,17 @@ use crate::ledger::Ledger;
 use crate::session::{Session, SigningIdentity};
 
 const MAX_KEY: usize = 1000;
-/// A write costs as much as its folder is large, so a busy day goes on in `<day>.2` and so forth.
+/// A write slows down as its folder grows, so a busy day continues in `<day>.2` and so on.
 const FILES_PER_VOLUME: usize = 500;
 
-/// What a command asked for, to tell a repeat of it. None for an event that follows from another.
+/// What a command asked for, used to recognise a repeat. None for an event that follows from another.
 pub type Intent<'a> = Option<&'a Value>;
 
-/// Chooses the act. It runs under the ledger's lock, so what it reads still holds when it is signed.
+/// Chooses the action. It runs under the ledger's lock, so what it reads is still true when the event is
+/// signed.
 pub type Decide<'a> = &'a dyn Fn(&mut EventDraft) -> Result<Action>;
 
-/// An event in the making.
+/// An event that is being built.
 pub struct EventDraft {
     pub id: Id,
     pub time: Timestamp,
@@ -59,49 +59,32 @@ impl EventDraft {
         format!("{}.{}.{ending}", order.as_str(), &self.id.as_str()[2..])
     }
 
-    pub fn into_event(self, actor: &MemberName, act: Action) -> (Event, Vec<Vec<u8>>) {
+    pub fn into_event(self, actor: &MemberName, action: Action) -> (Event, Vec<Vec<u8>>) {
         let Self { id, time, files, contents, .. } = self;
-        let (actor, unattended, critical) = (actor.clone(), false, false);
-        (
-            Event {
-                v: VERSION,
-                id,
-                actor,
-                time,
-                action: act,
-                unattended,
-                critical,
-                idempotency: None,
-                files,
-            },
-            contents,
-        )
+        let (actor, unattended, critical, idempotency) = (actor.clone(), false, false, None);
+        (Event { v: VERSION, id, actor, time, action, unattended, critical, idempotency, files }, contents)
     }
 }
 
 pub fn idempotency(session: &Session, signer: &MemberName, intent: Intent) -> Result<Option<Idempotency>> {
     let (Some(key), Some(intent)) = (&session.caller.idempotency_key, intent) else { return Ok(None) };
     if key.is_empty() || key.len() > MAX_KEY {
-        return Err(Error::new(
-            ErrorCode::BadIdempotencyKey,
-            format!("an idempotency key has 1 to {MAX_KEY} bytes"),
-        ));
+        let message = format!("an idempotency key must be 1 to {MAX_KEY} bytes long");
+        return Err(Error::new(ErrorCode::BadIdempotencyKey, message));
     }
     let by_gate = session.team()?.in_role(Role::Gate).any(|gate| gate.name == *signer);
     let owner = session.known_actor().filter(|_| by_gate).map(|caller| caller.name);
     Ok(Some(Idempotency { key: key.clone(), digest: sha256(intent.to_string().as_bytes()), owner }))
 }
 
-pub fn draft(ledger: &Ledger, id: &Id) -> Result<EventDraft> {
-    let draft = EventDraft { id: id.clone(), ..EventDraft::new()? };
-    Ok(EventDraft {
-        full_volumes: ledger.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME,
-        ..draft
-    })
+pub(crate) fn draft(ledger: &Ledger, id: &Id) -> Result<EventDraft> {
+    let draft = EventDraft::new()?;
+    let full_volumes = ledger.index().files_added_on(&day(draft.time))? / FILES_PER_VOLUME;
+    Ok(EventDraft { id: id.clone(), full_volumes, ..draft })
 }
 
 /// The event and the contents of its files. The caller holds the ledger's lock.
-pub fn compose(
+pub(crate) fn compose(
     session: &Session,
     id: &Id,
     by: &SigningIdentity,
@@ -109,18 +92,18 @@ pub fn compose(
     decide: Decide,
 ) -> Result<(Event, Vec<Vec<u8>>)> {
     let mut draft = draft(session, id)?;
-    let act = decide(&mut draft)?;
-    check_understood(session, &by.name, &act)?;
-    let act = secrets::keep_secrets_out(session, &mut draft, act)?;
-    let (mut event, contents) = draft.into_event(&by.name, act);
+    let action = decide(&mut draft)?;
+    check_understood(session, &by.name, &action)?;
+    let action = secrets::keep_secrets_out(session, &mut draft, action)?;
+    let (mut event, contents) = draft.into_event(&by.name, action);
     event.unattended = by.unattended;
     event.idempotency = idempotency(session, &by.name, intent)?;
     Ok((event, contents))
 }
 
-/// Refuses an act that rests on something which only a later version knows.
-fn check_understood(ledger: &Ledger, actor: &MemberName, act: &Action) -> Result<()> {
-    match act {
+/// Refuses an action that depends on something that only a later version understands.
+fn check_understood(ledger: &Ledger, actor: &MemberName, action: &Action) -> Result<()> {
+    match action {
         Action::Claim { order, .. } => rules::check_known_checks(&ledger.order(order)?)?,
         Action::Answer { subject, .. } => {
             let request = ledger.index().item(subject)?.and_then(Item::into_request);
@@ -132,10 +115,10 @@ fn check_understood(ledger: &Ledger, actor: &MemberName, act: &Action) -> Result
     Ok(())
 }
 
-/// What the rules would say, with nothing recorded.
+/// Applies the rules without recording anything.
 pub fn dry_run(ledger: &Ledger, actor: &MemberName, decide: Decide) -> Result<Changes> {
     let mut draft = EventDraft::new()?;
-    let act = decide(&mut draft)?;
-    check_understood(ledger, actor, &act)?;
-    Ok(ledger.index().decide(&ledger.index().head()?, &draft.into_event(actor, act).0)??)
+    let action = decide(&mut draft)?;
+    check_understood(ledger, actor, &action)?;
+    Ok(ledger.index().decide(&ledger.index().head()?, &draft.into_event(actor, action).0)??)
 }

@@ -1,32 +1,35 @@
 //! Keeps secrets out of events, since the ledger never forgets.
 //!
-//! What someone wrote is refused, so that they can put it right. What a machine records is masked, so that
-//! nothing stalls.
+//! Text that someone wrote is refused, so that they can fix it. Generated text is masked, so that nothing
+//! stalls.
 
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::id::sha256;
 use counterfoil_model::text::{self, Secrets, one_line};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::EventDraft;
 use crate::ledger::Ledger;
 use crate::session::Session;
 
-/// The fields in which a machine records words. The others hold ids, which a mask would break.
-const RECORDED: &[&str] = &[
+/// The fields that contain generated text. The others contain ids, which masking would break.
+const PROSE_FIELDS: &[&str] = &[
     "message", "hint", "output", "detail", "note", "notes", "reason", "paths", "changed", "fixed", "broken",
     "added", "edited",
 ];
 
-/// What this process could have passed on: the variables of the policy and of engines, and its own secret ones.
+/// The secrets that this process could have passed on: the variables of the policy and of engines, and its
+/// own.
 pub fn secrets(ledger: &Ledger) -> Result<Secrets> {
     let more = ledger.home.engine_variables();
     Ok(in_environment(ledger.team()?.policy.env().iter().chain(&more)))
 }
 
 /// For a record that is shown or signed before it is part of an event.
-pub fn mask<T: serde::Serialize + serde::de::DeserializeOwned>(ledger: &Ledger, record: T) -> Result<T> {
+pub fn mask<T: Serialize + DeserializeOwned>(ledger: &Ledger, record: T) -> Result<T> {
     masked(record, &secrets(ledger)?)
 }
 
@@ -36,9 +39,13 @@ pub fn secret_guard(ledger: &Ledger) -> Result<SecretGuard> {
 }
 
 /// Every event passes here before it is signed or queued.
-pub(crate) fn keep_secrets_out(session: &Session, draft: &mut EventDraft, mut act: Action) -> Result<Action> {
-    let is_recorded = matches!(
-        act,
+pub(crate) fn keep_secrets_out(
+    session: &Session,
+    draft: &mut EventDraft,
+    mut action: Action,
+) -> Result<Action> {
+    let is_generated = matches!(
+        action,
         Action::Verdict { .. }
             | Action::Land { .. }
             | Action::LandFailed { .. }
@@ -49,23 +56,23 @@ pub(crate) fn keep_secrets_out(session: &Session, draft: &mut EventDraft, mut ac
             | Action::Clear { .. }
             | Action::Repair { .. }
     );
-    if is_recorded || session.caller.host == Some("foil run") {
+    if is_generated || session.caller.host == Some("foil run") {
         let secrets = secrets(session)?;
-        // A receipt is signed as it stands, and holds no output.
-        if !matches!(act, Action::Verdict { .. }) {
+        // A verdict's receipt is already signed, and contains no output.
+        if !matches!(action, Action::Verdict { .. }) {
             draft.mask_files(&secrets);
         }
-        return masked(act, &secrets);
+        return masked(action, &secrets);
     }
-    if let Action::Submit { work, .. } = &mut act {
+    if let Action::Submit { work, .. } = &mut action {
         work.uncommitted = masked(work.uncommitted.take(), &secrets(session)?)?;
     }
     let guard = secret_guard(session)?;
     for (file, content) in draft.files.iter().zip(&draft.contents) {
-        guard.check(&file_label(&act, &file.path), &text::decode_lossy(content))?;
+        guard.check(&file_label(&action, &file.path), &text::decode_lossy(content))?;
     }
     guard.check("the idempotency key", session.caller.idempotency_key.as_deref().unwrap_or(""))?;
-    guard.check_fields("text", &serde_json::to_value(&act)?).map(|()| act)
+    guard.check_fields("text", &serde_json::to_value(&action)?).map(|()| action)
 }
 
 /// Each of `passed` is `NAME` or `NAME=value`.
@@ -89,7 +96,7 @@ impl SecretGuard {
         let (line, label) =
             (text[..range.start].matches('\n').count() + 1, one_line(&self.0.mask(label), 200));
         Err(Error::new(ErrorCode::SecretFound, format!("line {line} of {label} holds {what}")).hint(
-            "nothing was recorded, since the ledger never forgets; take it out, or write <TOKEN> in its place",
+            "nothing was recorded, since the ledger never forgets; remove it, or write <TOKEN> in its place",
         ))
     }
 
@@ -105,8 +112,8 @@ impl SecretGuard {
     }
 }
 
-fn file_label(act: &Action, path: &str) -> String {
-    match act {
+fn file_label(action: &Action, path: &str) -> String {
+    match action {
         Action::Send { letter } => match letter.attachments.iter().find(|attached| attached.copy == path) {
             Some(attached) => format!("the attachment {}", attached.source),
             None => "the message".into(),
@@ -117,15 +124,15 @@ fn file_label(act: &Action, path: &str) -> String {
     }
 }
 
-fn masked<T: serde::Serialize + serde::de::DeserializeOwned>(record: T, secrets: &Secrets) -> Result<T> {
-    fn mask(value: &mut Value, is_words: bool, secrets: &Secrets) {
+fn masked<T: Serialize + DeserializeOwned>(record: T, secrets: &Secrets) -> Result<T> {
+    fn mask(value: &mut Value, is_prose: bool, secrets: &Secrets) {
         match value {
-            Value::String(text) if is_words => *text = secrets.mask(text),
-            Value::Array(list) => list.iter_mut().for_each(|value| mask(value, is_words, secrets)),
+            Value::String(text) if is_prose => *text = secrets.mask(text),
+            Value::Array(list) => list.iter_mut().for_each(|value| mask(value, is_prose, secrets)),
             Value::Object(fields) => {
                 fields
                     .iter_mut()
-                    .for_each(|(field, value)| mask(value, RECORDED.contains(&&**field), secrets));
+                    .for_each(|(field, value)| mask(value, PROSE_FIELDS.contains(&&**field), secrets));
             }
             _ => {}
         }

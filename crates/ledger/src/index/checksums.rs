@@ -31,7 +31,7 @@ pub fn open(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
 }
 
 /// Makes room for the checksums in a database that has no page yet.
-pub(crate) fn reserve_room(db: &Connection) -> rusqlite::Result<()> {
+pub(crate) fn reserve_checksum_bytes(db: &Connection) -> rusqlite::Result<()> {
     db.pragma_update(None, "page_size", PAGE_BYTES as i64)?;
     db.file_control(Some("main"), FileControl::ReserveBytes(&mut ((PAGE_BYTES - CONTENT_BYTES) as c_int)))
 }
@@ -60,7 +60,7 @@ fn methods_offset(system: &sqlite3_vfs) -> usize {
     (system.szOsFile as usize).next_multiple_of(align_of::<Methods>())
 }
 
-/// If this fails, opening a database says that there is no such layer.
+/// If this fails, opening a database reports that the layer is missing.
 fn register() {
     // SAFETY: the default layer lives as long as the process, and so does ours, which is leaked.
     unsafe {
@@ -153,11 +153,11 @@ mod tests {
 
     /// A table, an index of it and a row that overflows its page, all read by one query.
     #[test]
-    fn no_flipped_byte_and_no_blank_or_misplaced_page_is_answered_from() {
+    fn flipped_bytes_and_blank_or_misplaced_pages_are_detected() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let connect = || open(file.path(), OpenFlags::SQLITE_OPEN_READ_WRITE);
         let db = connect().unwrap();
-        reserve_room(&db).unwrap();
+        reserve_checksum_bytes(&db).unwrap();
         let rows = "('a', 'short'), ('b', hex(zeroblob(5000)))";
         db.execute_batch(&format!("CREATE TABLE t (k TEXT UNIQUE, v TEXT); INSERT INTO t VALUES {rows}"))
             .unwrap();

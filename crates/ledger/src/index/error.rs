@@ -1,9 +1,9 @@
-//! Why the index gave no answer.
+//! Why a query of the index failed.
 
 use counterfoil_model::error::{Diagnostic, Error, ErrorCode};
 use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
 
-/// Only damage has the index discarded.
+/// The index is discarded only if it is damaged.
 #[derive(Debug, thiserror::Error)]
 pub enum IndexError {
     #[error("the index is damaged: a page does not match its checksum")]

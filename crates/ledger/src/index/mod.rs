@@ -1,54 +1,54 @@
-//! The index: what the ledger's events add up to, in SQLite, so that no command reads history.
+//! The index: the state that the ledger's events produce, in SQLite, so that no command reads history.
 //!
-//! It is derived and disposable. One that is missing, corrupt, of another layout or changed by
-//! anything but this module is rebuilt.
+//! It is derived and disposable. It is rebuilt if it is missing or corrupt, has another schema version, or
+//! was changed by anything but this module.
 
-mod approvals;
-mod board;
 mod checksums;
-mod enter;
 mod error;
 mod file;
-mod lately;
-mod open;
+mod inbox;
+mod orders;
 mod pending;
 mod query;
-mod seal;
+mod stamp;
+mod update;
 
 use std::cell::{Ref, RefCell};
 
 use counterfoil_local::outside;
-use counterfoil_model::error::{ErrorCode, Result};
+use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::id::Id;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::team::Team;
-use rusqlite::types::FromSql;
+use rusqlite::types::{FromSql, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, Statement, Transaction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::enter::day;
 use self::error::failure;
 use self::pending::Pending;
 pub use self::query::{LogEntry, Page};
-use self::seal::Seal;
+use self::stamp::Stamp;
+pub(crate) use self::update::day;
 
 /// Raise this whenever the schema, a record's shape or a rule's result changes.
-const LAYOUT: i32 = 11;
+const SCHEMA_VERSION: i32 = 12;
 const WIDE_CACHE_KIB: i32 = 32 << 10;
 
 pub struct Index {
     db: RefCell<Connection>,
     /// None for an index that is private to this process.
-    seal: RefCell<Option<Seal>>,
-    /// As of the latest look at the head.
+    stamp: RefCell<Option<Stamp>>,
+    /// Cached from the last read of the head.
     team: RefCell<Option<Team>>,
     /// Empty outside a write.
     pending: RefCell<Pending>,
 }
 
-/// Where the index stands.
+/// The last commit that the index reflects.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
-    /// How many commits have been entered, invalid ones included.
+    /// How many commits are indexed, including invalid ones.
     pub position: i64,
     pub tip: Option<String>,
     /// The last valid commit, and its tree.
@@ -63,7 +63,7 @@ impl Index {
     }
 
     /// Reads every page that is in use.
-    pub fn is_sound(&self) -> Result<bool> {
+    pub fn passes_quick_check(&self) -> Result<bool> {
         Ok(self.value::<String>("PRAGMA quick_check(1)", [])?.as_deref() == Some("ok"))
     }
 
@@ -79,51 +79,51 @@ impl Index {
         Ok(result)
     }
 
-    /// Runs `work` as one write, and seals the file. The caller holds the ledger's lock.
-    pub fn change(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.seal.borrow().as_ref().inspect(|seal| seal.prepare());
+    /// Runs `work` as one write transaction, and stamps the file. The caller holds the ledger's lock.
+    pub fn write(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.stamp.borrow().as_ref().inspect(|stamp| stamp.prepare());
         let db = self.db();
         let transaction = db.unchecked_transaction().map_err(failure)?;
-        let changed = work().and_then(|()| self.write_pending()).and_then(|()| self.make_room());
+        let changed = work().and_then(|()| self.write_pending()).and_then(|()| self.reserve_space());
         self.team.take();
         self.pending.take();
         if changed.is_err() {
-            let _ = self.take_back(transaction, &changed);
+            self.roll_back(transaction, &changed).or_log("roll back a write to the index");
             return changed;
         }
-        self.noting_damage(transaction.commit())?;
-        outside::step("seal the index");
-        self.seal.borrow().as_ref().inspect(|seal| seal.renew());
+        self.check_damage(transaction.commit())?;
+        outside::crash_point("seal the index");
+        self.stamp.borrow().as_ref().inspect(|stamp| stamp.renew());
         Ok(())
     }
 
-    /// As [`Self::change`], with the file untouched until the end, however much memory that takes.
-    pub(crate) fn change_at_once(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Like [`Self::write`], but leaves the file untouched until the end, however much memory that takes.
+    pub(crate) fn write_in_memory(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.db().pragma_update(None, "cache_spill", false).map_err(failure)?;
-        let changed = self.change(work);
+        let changed = self.write(work);
         self.db().pragma_update(None, "cache_spill", true).map_err(failure)?;
         changed
     }
 
-    /// Runs `work` as a write, and takes it all back. The caller holds the ledger's lock.
-    pub(crate) fn try_out<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Runs `work` as a write transaction, and rolls it back. The caller holds the ledger's lock.
+    pub(crate) fn with_rollback<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let db = self.db();
         let transaction = db.unchecked_transaction().map_err(failure)?;
         let result = work();
         self.pending.take();
-        self.take_back(transaction, &result).and(result)
+        self.roll_back(transaction, &result).and(result)
     }
 
-    /// A large write spills into the file before it is taken back. That leaves it whole, unless SQLite failed.
-    fn take_back<T>(&self, transaction: Transaction, result: &Result<T>) -> Result<()> {
-        if result
-            .as_ref()
-            .is_err_and(|error| matches!(error.code, ErrorCode::IndexCorrupt | ErrorCode::IndexFailed))
-        {
+    /// A large write spills into the file before it is rolled back. The file is intact afterwards, unless
+    /// SQLite failed.
+    fn roll_back<T>(&self, transaction: Transaction, result: &Result<T>) -> Result<()> {
+        let is_index_error =
+            |error: &Error| matches!(error.code, ErrorCode::IndexCorrupt | ErrorCode::IndexFailed);
+        if result.as_ref().is_err_and(is_index_error) {
             return Ok(());
         }
         transaction.rollback().map_err(failure)?;
-        self.seal.borrow().as_ref().filter(|seal| !seal.is_intact()).inspect(|seal| seal.renew());
+        self.stamp.borrow().as_ref().filter(|stamp| !stamp.is_intact()).inspect(|stamp| stamp.renew());
         Ok(())
     }
 
@@ -138,7 +138,7 @@ impl Index {
         Ok(head)
     }
 
-    /// One command asks for it dozens of times. Every refresh and every lock reads it anew.
+    /// Cached, since one command asks dozens of times. Every refresh and every lock reads it again.
     pub fn team(&self) -> Result<Team> {
         let known = self.team.borrow().clone();
         known.map_or_else(|| Ok(self.head()?.team), Ok)
@@ -149,10 +149,10 @@ impl Index {
     }
 
     fn tables(&self) -> Result<Vec<String>> {
-        self.rows("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name", [], |row| row.get(0))
+        self.strings("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name", [])
     }
 
-    pub fn clear(&self) -> Result<()> {
+    pub(crate) fn clear(&self) -> Result<()> {
         self.tables()?.iter().try_for_each(|table| self.run(&format!("DELETE FROM {table}"), []))
     }
 
@@ -172,8 +172,8 @@ impl Index {
             while let Some(row) = rows.next().map_err(failure)? {
                 for column in 0..columns {
                     match row.get_ref(column).map_err(failure)? {
-                        rusqlite::types::ValueRef::Text(text) => digest.update(text),
-                        rusqlite::types::ValueRef::Integer(number) => digest.update(number.to_le_bytes()),
+                        ValueRef::Text(text) => digest.update(text),
+                        ValueRef::Integer(number) => digest.update(number.to_le_bytes()),
                         other => digest.update(format!("{other:?}")),
                     }
                     digest.update([0]);
@@ -188,7 +188,7 @@ impl Index {
         sql: &str,
         work: impl FnOnce(&mut Statement) -> rusqlite::Result<T>,
     ) -> Result<T> {
-        self.noting_damage(self.db().prepare_cached(sql).and_then(|mut statement| work(&mut statement)))
+        self.check_damage(self.db().prepare_cached(sql).and_then(|mut statement| work(&mut statement)))
     }
 
     pub fn run(&self, sql: &str, params: impl Params) -> Result<()> {
@@ -208,9 +208,30 @@ impl Index {
         self.with_statement(sql, |statement| statement.query_map(params, read)?.collect())
     }
 
+    /// Rows whose one column is text.
+    fn strings(&self, sql: &str, params: impl Params) -> Result<Vec<String>> {
+        self.rows(sql, params, |row| row.get(0))
+    }
+
+    fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.value::<i64>(sql, params)?.is_some())
+    }
+
+    fn count(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.value::<i64>(sql, params)?.and_then(|count| count.try_into().ok()).unwrap_or(0))
+    }
+
+    fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<Id>> {
+        Ok(self.strings(sql, params)?.into_iter().filter_map(|text| text.try_into().ok()).collect())
+    }
+
     /// Rows whose one column is JSON.
     fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
-        let texts: Vec<String> = self.rows(sql, params, |row| row.get(0))?;
-        texts.iter().map(|text| self.noting_damage(serde_json::from_str(text))).collect()
+        self.strings(sql, params)?.iter().map(|text| self.check_damage(serde_json::from_str(text))).collect()
     }
+}
+
+/// A value for `LIMIT`, where -1 means none.
+fn bound(limit: usize) -> i64 {
+    i64::try_from(limit).unwrap_or(-1)
 }

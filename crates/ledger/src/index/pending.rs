@@ -8,19 +8,19 @@ use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
 use counterfoil_model::team::MemberName;
 
-const MOST: usize = 512;
+const MAX_CHANGES: usize = 512;
 
 #[derive(Default)]
 pub struct Pending {
     /// In the order of their first change, which is the order that new items are numbered in.
-    changes: Vec<Change>,
-    places: HashMap<Id, usize>,
+    pub changes: Vec<Change>,
+    positions: HashMap<Id, usize>,
     /// The table of links may be out of date.
     pub has_links: bool,
 }
 
 pub struct Change {
-    /// What the rows say, if there are any.
+    /// The item as it is in the rows, if it has any.
     pub stored: Option<Item>,
     pub item: Item,
     pub operator: MemberName,
@@ -29,24 +29,20 @@ pub struct Change {
 
 impl Pending {
     pub fn item(&self, id: &Id) -> Option<&Item> {
-        Some(&self.changes[*self.places.get(id)?].item)
+        Some(&self.changes[*self.positions.get(id)?].item)
     }
 
-    /// An earlier change to the same item keeps its place, and what it found stored.
+    /// If the item is already pending, it keeps its position and its stored state.
     pub fn add(&mut self, change: Change) {
         self.has_links |= change.stored.iter().chain([&change.item]).any(|item| !item.links().is_empty());
-        let place = *self.places.entry(change.item.id().clone()).or_insert(self.changes.len());
-        match self.changes.get_mut(place) {
+        let position = *self.positions.entry(change.item.id().clone()).or_insert(self.changes.len());
+        match self.changes.get_mut(position) {
             Some(earlier) => *earlier = Change { stored: earlier.stored.take(), ..change },
             None => self.changes.push(change),
         }
     }
 
     pub fn is_full(&self) -> bool {
-        self.changes.len() >= MOST
-    }
-
-    pub(crate) fn into_changes(self) -> Vec<Change> {
-        self.changes
+        self.changes.len() >= MAX_CHANGES
     }
 }

@@ -1,4 +1,4 @@
--- Where the index stands: see `Head`.
+-- See `Head`.
 CREATE TABLE head (one INTEGER PRIMARY KEY, json TEXT NOT NULL);
 
 -- Every commit. An invalid one has a fault and no id.
@@ -14,7 +14,9 @@ CREATE TABLE events (
     -- The key's owner, a space and the key.
     idempotency_key TEXT,
     fault TEXT,
-    repaired INTEGER NOT NULL DEFAULT 0
+    repaired INTEGER NOT NULL DEFAULT 0,
+    -- The missing or corrupt object that caused the fault.
+    lost_object TEXT
 );
 CREATE UNIQUE INDEX events_by_id ON events (id);
 CREATE INDEX events_by_key ON events (idempotency_key) WHERE idempotency_key IS NOT NULL;
@@ -47,7 +49,7 @@ CREATE INDEX items_by_holder ON items (holder, rank) WHERE is_open;
 CREATE INDEX items_by_author ON items (author, kind) WHERE is_open;
 
 -- How many items of a kind are in each state, how many messages each member was sent, and how many
--- files were added on each day. Also the counts of open items and of timers: see `open.rs`.
+-- files were added on each day. Also the counts of open items and of timers: see `inbox.rs`.
 CREATE TABLE tallies (kind TEXT, name TEXT, count INTEGER NOT NULL, PRIMARY KEY (kind, name)) WITHOUT ROWID;
 
 CREATE TABLE links (target TEXT, source TEXT, PRIMARY KEY (target, source)) WITHOUT ROWID;

@@ -4,7 +4,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::Result;
+
+use super::KeyError;
 
 const LIST_KEYS: u8 = 11;
 const KEY_LIST: u8 = 12;
@@ -12,7 +14,7 @@ const SIGN: u8 = 13;
 const SIGNATURE: u8 = 14;
 const MAX_REPLY: usize = 1 << 20;
 /// Long enough for a person to touch a hardware key or click "allow".
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Agent {
     socket: UnixStream,
@@ -21,9 +23,9 @@ pub struct Agent {
 
 impl Agent {
     /// The agent at `SSH_AUTH_SOCK`, if it holds this key.
-    pub fn holding(key: Vec<u8>) -> Option<Self> {
+    pub fn with_key(key: Vec<u8>) -> Option<Self> {
         let socket = UnixStream::connect(std::env::var_os("SSH_AUTH_SOCK")?).ok()?;
-        socket.set_read_timeout(Some(PATIENCE)).ok()?;
+        socket.set_read_timeout(Some(TIMEOUT)).ok()?;
         let agent = Self { socket, key };
         let list = agent.call(&[LIST_KEYS], KEY_LIST).ok()?;
         let mut rest = list.get(4..)?;
@@ -39,15 +41,9 @@ impl Agent {
     /// The signature in SSH's wire form.
     pub fn sign(&self, data: &[u8]) -> Result<Vec<u8>> {
         let request = [&[SIGN][..], &string(&self.key), &string(data), &[0; 4]].concat();
-        let reply = self.call(&request, SIGNATURE).and_then(|reply| {
-            take_string(&reply)
-                .map(|(signature, _)| signature.to_vec())
-                .ok_or(io::ErrorKind::InvalidData.into())
-        });
-        reply.map_err(|error| {
-            Error::new(ErrorCode::KeyLocked, format!("ssh-agent did not sign: {error}"))
-                .hint("confirm the use of the key when the agent asks")
-        })
+        let reply = self.call(&request, SIGNATURE).map_err(KeyError::Agent)?;
+        let (signature, _) = take_string(&reply).ok_or(KeyError::Agent(io::ErrorKind::InvalidData.into()))?;
+        Ok(signature.to_vec())
     }
 
     fn call(&self, request: &[u8], expected: u8) -> io::Result<Vec<u8>> {

@@ -2,18 +2,19 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::{Error, Result};
 use ssh_key::public::KeyData;
 use ssh_key::{HashAlg, PublicKey, SshSig};
+
+use super::KeyError;
 
 /// The SSHSIG namespace of git's commit signatures.
 pub(crate) const NAMESPACE: &str = "git";
 /// What DER puts before the 32 bytes of an Ed25519 public key.
 const SPKI_PREFIX: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
 
-fn bad(cause: impl Into<String>) -> Error {
-    Error::new(ErrorCode::BadKey, cause)
-        .hint("give an Ed25519 public key: \"ssh-ed25519 AAAA…\", or its file")
+fn bad(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    KeyError::BadPublicKey(cause.into()).into()
 }
 
 /// The roster's form of a key. A weak point is refused, since anyone can sign for one.
@@ -23,7 +24,7 @@ pub fn encode(key: &KeyData) -> Result<String> {
     if !ed25519_dalek::VerifyingKey::try_from(point).is_ok_and(|point| !point.is_weak()) {
         return Err(bad("it is a weak key, for which anyone could sign"));
     }
-    PublicKey::new(key.clone(), "").to_openssh().map_err(|error| bad(error.to_string()))
+    PublicKey::new(key.clone(), "").to_openssh().map_err(bad)
 }
 
 pub fn normalize(typed: &str) -> Result<String> {
@@ -32,7 +33,7 @@ pub fn normalize(typed: &str) -> Result<String> {
 
 pub fn parse(text: &str) -> Result<PublicKey> {
     let text = text.trim_start_matches('\u{feff}').trim();
-    PublicKey::from_openssh(text).map_err(|error| bad(format!("it is no OpenSSH public key ({error})")))
+    PublicKey::from_openssh(text).map_err(|error| bad(format!("it is not an OpenSSH public key ({error})")))
 }
 
 /// As `ssh-keygen -l` prints it.
@@ -46,7 +47,7 @@ pub fn pem(key: &str) -> Option<String> {
     Some(format!("-----BEGIN PUBLIC KEY-----\n{}\n-----END PUBLIC KEY-----\n", BASE64_STANDARD.encode(der)))
 }
 
-/// The key that made a commit's signature, if it is a good one. Whose key that is, the roster says.
+/// The key that made a commit's signature, if the signature is valid. The roster decides whose key it is.
 pub(crate) fn signer_of(payload: &[u8], armoured: &[u8]) -> Option<String> {
     let signature = SshSig::from_pem(armoured).ok()?;
     PublicKey::from(signature.public_key().clone()).verify(NAMESPACE, payload, &signature).ok()?;

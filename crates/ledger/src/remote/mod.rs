@@ -1,37 +1,39 @@
-//! One ledger on several machines. A git remote is the arbiter, and there is no server of ours.
+//! Shares one ledger between machines. A git remote is the arbiter, so no server is needed.
 //!
-//! The ledger here holds only commits that the remote has accepted, so no answer ever rests on an
-//! event that could still lose a race. An exclusive step is decided by its push. Any other event
-//! waits in the outbox until it can be pushed.
+//! The local ledger contains only commits that the remote has accepted, so no answer depends on an event that
+//! could still lose a race. An exclusive event is decided by its push. Any other event waits in the outbox
+//! until it can be pushed.
 
-mod acts;
-mod contact;
+mod actions;
+mod error;
 mod git;
-mod large_files;
-mod line;
 mod outbox;
-mod receipts;
+mod state;
+mod tickets;
 mod transport;
-mod trouble;
 mod withheld;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::{Home, RepoPaths, disk};
+use counterfoil_local::{Home, RepoPaths, disk, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::log::OrLog;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::acts::{bound_to_claim, is_exclusive, subjects, work};
-pub use self::contact::{Contact, age, is_within};
+pub(crate) use self::actions::{bound_to_claim, is_exclusive, subjects, work};
+pub use self::error::{RemoteError, RemoteErrorKind};
 pub use self::git::{GitRemote, Link};
-pub(crate) use self::line::ticket;
-pub(crate) use self::outbox::Entry;
+pub(crate) use self::outbox::{Entry, Receipt};
 pub use self::outbox::{Outbox, QueuedEvent};
-pub(crate) use self::receipts::Receipt;
-pub use self::transport::{Failure, PULSES, SIMULATED_TRANSPORT, Seen, Transport, pin_name};
-pub use self::trouble::{RemoteError, RemoteErrorKind};
+pub use self::state::SyncState;
+pub(crate) use self::tickets::ticket;
+pub use self::transport::{
+    HEARTBEAT_REFS, PushFailure, RemoteRefs, SIMULATED_TRANSPORT, Transport, pin_name,
+};
 pub use self::withheld::{is_noted_as_withheld, is_released, note_withheld, reason};
 
 const FILE: &str = "remote.json";
@@ -49,7 +51,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// A remote as a person names it.
+    /// Parses a remote as the user typed it.
     pub fn named(paths: &RepoPaths, typed: &str, branch: Option<&str>) -> Result<Self> {
         let (typed, git) = (typed.trim(), paths.git());
         if typed.is_empty() || typed.starts_with('-') || typed.contains(char::is_control) {
@@ -71,20 +73,19 @@ impl Remote {
         };
         let reference = branch.map_or(LEDGER_REF.into(), |branch| format!("refs/heads/{branch}"));
         if branch.is_some() && !git.run_unchecked(&["check-ref-format", &reference])?.success() {
-            return Err(Error::new(
-                ErrorCode::BadRemote,
-                format!("{reference} cannot be the name of a branch"),
-            ));
+            let message = format!("{reference} is not a valid branch name");
+            return Err(Error::new(ErrorCode::BadRemote, message));
         }
         Ok(Self { address, reference })
     }
 
-    /// The setting is kept twice, in the ledger and beside it. Lost, it would let this machine decide alone.
+    /// The setting is stored twice, in the ledger and beside it. Without it, this machine would act as if the
+    /// ledger were local.
     pub fn files(paths: &RepoPaths) -> [PathBuf; 2] {
         [paths.ledger().join(FILE), paths.store().join(FILE)]
     }
 
-    /// A file that cannot be read is an error: taken for no remote, it would let two machines claim alike.
+    /// An unreadable file is an error: treating it as no remote would let two machines claim the same order.
     pub fn of(paths: &RepoPaths) -> Result<Option<Self>> {
         Self::files(paths).iter().find_map(|path| Self::read(path).transpose()).transpose()
     }
@@ -93,20 +94,19 @@ impl Remote {
         match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             read => serde_json::from_slice(&read.at("read", path)?).map(Some).map_err(|error| {
-                Error::new(
-                    ErrorCode::RemoteSettingDamaged,
-                    format!("{} cannot be read: {error}", path.display()),
-                )
-                .hint("name the remote again: foil join REMOTE --name NAME")
+                let message = format!("{} cannot be read: {error}", path.display());
+                Error::new(ErrorCode::RemoteSettingDamaged, message)
+                    .hint("name the remote again: foil join REMOTE --name NAME")
             }),
         }
     }
 
-    pub fn keep(&self, paths: &RepoPaths, home: &Home) -> Result<()> {
+    pub fn save(&self, paths: &RepoPaths, home: &Home) -> Result<()> {
         let json = [&serde_json::to_vec_pretty(self)?[..], b"\n"].concat();
         Self::write(paths, &json)?;
         // Best effort, as for the tip: a process that may only read the home can still use the ledger.
-        let _ = disk::put(&Self::remembered(paths, home), &[&json]);
+        disk::put(&Self::home_copy(paths, home), &[&json])
+            .or_log("copy the remote's setting to the home folder");
         Ok(())
     }
 
@@ -114,19 +114,19 @@ impl Remote {
         Self::files(paths).iter().try_for_each(|path| disk::put(path, &[json]).map(drop).at("write", path))
     }
 
-    /// A third copy, which outlasts whatever befalls the repository.
-    pub fn remembered(paths: &RepoPaths, home: &Home) -> PathBuf {
-        home.memory(&paths.ledger()).remote_file()
+    /// A third copy, which survives the loss of the repository.
+    pub fn home_copy(paths: &RepoPaths, home: &Home) -> PathBuf {
+        home.tip_record(&paths.ledger()).remote_file()
     }
 
-    /// Puts back the setting if the repository has lost both of its copies.
-    pub fn put_back(paths: &RepoPaths, home: &Home) -> Result<()> {
-        let (copy, lock_file) = (Self::remembered(paths, home), paths.store().join("lock"));
+    /// Restores the setting if the repository has lost both of its copies.
+    pub fn restore(paths: &RepoPaths, home: &Home) -> Result<()> {
+        let copy = Self::home_copy(paths, home);
         let is_lost = || !Self::files(paths).iter().any(|path| path.exists()) && copy.exists();
         if !is_lost() {
             return Ok(());
         }
-        let _lock = disk::lock(&lock_file).at("lock", &lock_file)?;
+        let _lock = paths.lock_ledger()?;
         if is_lost() { Self::write(paths, &std::fs::read(&copy).at("read", &copy)?) } else { Ok(()) }
     }
 
@@ -136,7 +136,7 @@ impl Remote {
                 .and_then(|()| path.parent().map_or(Ok(()), disk::sync))
                 .at("remove", path)
         };
-        let copy = [Self::remembered(paths, home)];
+        let copy = [Self::home_copy(paths, home)];
         copy.iter().chain(&Self::files(paths)).filter(|path| path.exists()).try_for_each(remove)
     }
 
@@ -144,4 +144,13 @@ impl Remote {
     pub fn name(&self) -> String {
         counterfoil_git::without_login(&self.address)
     }
+}
+
+/// How long ago a time was. None for a future time, which means that the clock was set back.
+pub fn age(time: Timestamp) -> Option<Duration> {
+    outside::now().duration_since(time).try_into().ok()
+}
+
+pub fn is_within(time: Option<Timestamp>, span: Duration) -> bool {
+    time.and_then(age).is_some_and(|age| age < span)
 }

@@ -1,4 +1,4 @@
-//! What sharing needs of a remote. Git is the real one, and the simulation has another.
+//! What sharing needs from a remote. The simulation has a second implementation.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -6,49 +6,50 @@ use std::rc::Rc;
 use counterfoil_local::RepoPaths;
 use counterfoil_model::error::Result;
 
-use super::trouble::RemoteError;
+use super::error::RemoteError;
 
-/// Members' signs of life, as `<name>/<nonce>`.
-pub const PULSES: &str = "refs/foil/pulse/";
+/// Members' heartbeats, as `<name>/<nonce>`.
+pub const HEARTBEAT_REFS: &str = "refs/foil/pulse/";
 /// The tickets of machines that wait to push.
-pub(crate) const LINE: &str = "refs/foil/line/";
+pub(crate) const TICKET_REFS: &str = "refs/foil/line/";
 
-/// What a remote held when it was asked.
+/// A remote's refs at the time of a fetch.
 #[derive(Debug, Default, Clone)]
-pub struct Seen {
+pub struct RemoteRefs {
     pub tip: Option<String>,
-    /// Pulses and tickets: the whole name of each ref, and its commit.
+    /// Heartbeats and tickets: the full name of each ref, and its commit.
     pub others: Vec<(String, String)>,
 }
 
 /// A push that is not known to have arrived.
-#[derive(Debug, Clone)]
-pub struct Failure {
-    pub trouble: RemoteError,
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{error}")]
+pub struct PushFailure {
+    pub error: RemoteError,
     /// The connection broke at a point where the remote may have had it all.
     pub may_have_arrived: bool,
 }
 
 pub trait Transport {
-    /// Brings the objects of what it reports into the ledger's store, durably. It moves no ref of ours.
-    fn fetch(&self) -> Result<Seen, RemoteError>;
+    /// Fetches the objects of the returned refs into the ledger's store, durably. No local ref moves.
+    fn fetch(&self) -> Result<RemoteRefs, RemoteError>;
 
-    /// Fetches, for a caller that keeps no note of how it went.
-    fn tip(&self) -> counterfoil_model::error::Result<Option<String>> {
-        self.fetch().map(|seen| seen.tip).map_err(|trouble| trouble.error())
+    /// Fetches, for a caller that does not record the outcome.
+    fn tip(&self) -> Result<Option<String>> {
+        Ok(self.fetch()?.tip)
     }
 
-    /// Moves the remote's ledger on to `tip`, if that follows what it holds. `spent` refs go as well.
-    fn push(&self, tip: &str, spent: &[String]) -> Result<(), Failure>;
+    /// Fast-forwards the remote's ledger to `tip`, and deletes the `spent` refs.
+    fn push(&self, tip: &str, spent: &[String]) -> Result<(), PushFailure>;
 
-    /// Makes refs other than the ledger's, and deletes those that are given no commit.
-    fn post(&self, refs: &[(String, Option<String>)]) -> Result<(), Failure>;
+    /// Creates refs other than the ledger's, and deletes those that have no commit.
+    fn update_refs(&self, refs: &[(String, Option<String>)]) -> Result<(), PushFailure>;
 
-    /// Gives the remote a commit of the user's repository, under a new ref.
-    fn carry(&self, commit: &str, name: &str) -> Result<(), Failure>;
+    /// Pushes a commit of the user's repository to a new ref.
+    fn push_pin(&self, commit: &str, name: &str) -> Result<(), PushFailure>;
 
-    /// The names of the refs that [`Self::carry`] has made.
-    fn carried(&self) -> Result<Vec<String>, RemoteError>;
+    /// The names of the refs that [`Self::push_pin`] has made.
+    fn pins(&self) -> Result<Vec<String>, RemoteError>;
 }
 
 pub fn pin_name(order: &str, commit: &str) -> String {
@@ -58,6 +59,6 @@ pub fn pin_name(order: &str, commit: &str) -> String {
 type Connect = fn(&RepoPaths) -> Rc<dyn Transport>;
 
 thread_local! {
-    /// Stands in for git, on the thread that installs it. Only tests do.
+    /// Replaces git on the thread that installs it. Only tests use it.
     pub static SIMULATED_TRANSPORT: Cell<Option<Connect>> = const { Cell::new(None) };
 }

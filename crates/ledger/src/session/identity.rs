@@ -15,7 +15,7 @@ pub struct SigningIdentity {
 }
 
 impl Session {
-    /// Whoever the caller names or is bound to, with no regard yet to hosts.
+    /// The member that the caller names or is bound to, before any check of the host.
     fn named(&self, team: &Team) -> Result<Option<Member>> {
         let Caller { pinned, acting_as, host, .. } = &self.caller;
         let unknown = |name: &str, error: Error| match self.keys(team).made_for(name).first() {
@@ -38,16 +38,15 @@ impl Session {
             (Some(member), _) | (_, Some(member)) => Some(member),
             (None, None) => {
                 let (here, is_person) = (&self.paths.here, host.is_none() && self.console.is_terminal());
-                find(&here.bound_agent().filter(|_| !(is_person && here.spares_terminals())))?
+                find(&here.bound_agent().filter(|_| !(is_person && here.is_bound_except_at_terminal())))?
                     .or_else(|| team.member(team.operator()).filter(|_| is_person))
             }
         };
         match member {
-            Some(Member { role: Role::Gate, name, .. }) => Err(Error::new(
-                ErrorCode::NotYou,
-                format!("nobody acts as {name}: it signs only what it judges"),
-            )
-            .hint("hand work in with foil submit")),
+            Some(Member { role: Role::Gate, name, .. }) => {
+                let message = format!("nobody acts as {name}: it signs only what it judges");
+                Err(Error::new(ErrorCode::NotYou, message).hint("submit work with foil submit"))
+            }
             Some(Member { revoked: true, name, .. }) => {
                 Err(Error::new(ErrorCode::Revoked, format!("{name} has been revoked"))
                     .hint("foil agent list"))
@@ -56,7 +55,7 @@ impl Session {
         }
     }
 
-    /// The actor, if there is one. An agent's host never holds the operator.
+    /// The actor, if there is one. Inside an agent's host it is never the operator.
     pub fn maybe_actor(&self) -> Result<Option<Member>> {
         match (self.named(&self.team()?)?, self.caller.host) {
             (Some(Member { role: Role::Operator, name, .. }), Some(marker)) => {
@@ -98,11 +97,8 @@ impl Session {
     /// On a shared ledger most keys are on other machines, and replacing one would lock its owner out.
     pub fn key_elsewhere(&self, member: &Member) -> Option<Error> {
         let team = self.team().ok().filter(|_| self.is_shared() && !self.holds_key(member))?;
-        let here: Vec<&str> = team
-            .in_role(Role::Agent)
-            .filter(|agent| self.holds_key(agent))
-            .map(|agent| &*agent.name)
-            .collect();
+        let agents = team.in_role(Role::Agent).filter(|agent| self.holds_key(agent));
+        let here: Vec<&str> = agents.map(|agent| &*agent.name).collect();
         let hint = match here.first() {
             Some(first) => format!(
                 "the keys here are those of {}: pass --as {first}, or foil agent bind {first}",
@@ -110,10 +106,8 @@ impl Session {
             ),
             None => "an agent gets a key here with: foil join REMOTE --name NAME".into(),
         };
-        Some(
-            Error::new(ErrorCode::KeyMissing, format!("the key of {} is not on this machine", member.name))
-                .hint(hint),
-        )
+        let message = format!("the key of {} is not on this machine", member.name);
+        Some(Error::new(ErrorCode::KeyMissing, message).hint(hint))
     }
 
     pub fn identity(&self) -> Result<SigningIdentity> {
@@ -124,7 +118,7 @@ impl Session {
     pub fn gate_identity(&self) -> Result<SigningIdentity> {
         let team = self.team()?;
         let keys = self.keys(&team);
-        let gate = team.in_role(Role::Gate).find(|gate| keys.holds(gate)).ok_or_else(|| {
+        let gate = team.in_role(Role::Gate).find(|gate| keys.contains(gate)).ok_or_else(|| {
             let if_lost = if self.is_shared() {
                 ""
             } else {

@@ -1,4 +1,5 @@
-//! Turning the outbox into commits on the ledger's tip. Each event is judged again, and signed again.
+//! Turns the outbox into commits on the ledger's tip. Each event is checked against the rules again, and
+//! signed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -10,41 +11,56 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Attachment, Event, MessageContent};
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::message::MAX_ATTACHMENTS;
 use counterfoil_model::team::{MemberName, Role};
 
-use crate::draft::{Decide, EventDraft, Intent};
+use crate::delivery::Delivery;
+use crate::draft::{self, Decide, EventDraft, Intent};
+use crate::idempotency::find_repeat;
 use crate::keys::Signer;
 use crate::ledger::Ledger;
-use crate::remote::{Entry, Outbox, Receipt};
+use crate::remote::{self, Entry, Outbox, Receipt};
 use crate::session::{Session, SigningIdentity};
-use crate::store::{Ahead, Lock};
-use crate::{draft, remote};
+use crate::store::{Lock, Speculation};
 
-const MOST_EVENTS: usize = 500;
-const MOST_BYTES: u64 = 32 << 20;
+const MAX_EVENTS: usize = 500;
+const MAX_BYTES: u64 = 32 << 20;
 
 /// The event of the command that is running.
-pub struct Own<'a> {
+pub(crate) struct OwnEvent<'a> {
     pub id: &'a Id,
     pub by: &'a SigningIdentity,
-    /// None for one that is in the outbox. An exclusive one is decided anew on each tip.
+    /// None for an event in the outbox. An exclusive event is decided again on each new tip.
     pub exclusive: Option<(Intent<'a>, Decide<'a>)>,
 }
 
-/// What one exchange learns, and need not find out again after a lost race.
+impl OwnEvent<'_> {
+    /// The recorded event: this one, or that of a concurrent command with the same idempotency key.
+    pub fn recorded(&self, session: &Session) -> Result<Option<Event>> {
+        match (session.index().commit_of(self.id)?, self.exclusive) {
+            (Some(commit), _) => Ok(Some(session.store.signed_event(&commit)?.event)),
+            (None, Some((intent, _))) => {
+                find_repeat(session, &self.by.name, intent)?.map(Delivery::recorded).transpose()
+            }
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+/// State that one exchange keeps across lost races.
 #[derive(Default)]
-pub struct Packer {
+pub struct BatchBuilder {
     signers: BTreeMap<MemberName, Option<Signer>>,
-    /// By event, whether the remote took its commit of the user's repository.
-    pub carried: BTreeMap<Id, Result<()>>,
-    /// How many events have been found in the ledger, and so have left the outbox.
+    /// By event, whether the remote accepted its submitted commit.
+    pub(super) pins: BTreeMap<Id, Result<()>>,
+    /// How many events were found in the ledger, and so left the outbox.
     pub delivered: usize,
-    /// How many of them went back to their authors, or were set aside.
+    /// How many events were returned to their authors or set aside.
     pub returned: usize,
 }
 
-/// The id of the notice that stands in for an event, so that it too is made once only.
+/// The id of the notice that replaces a refused event. It is derived, so the notice is recorded only once.
 fn notice_id(event: &Id) -> Id {
     Id::derived(IdKind::Event, &["returned", event.as_str()])
 }
@@ -54,9 +70,9 @@ pub fn has_arrived(ledger: &Ledger, event: &Id) -> Result<bool> {
     Ok(ledger.index().commit_of(event)?.is_some() || ledger.index().commit_of(&notice_id(event))?.is_some())
 }
 
-impl Packer {
-    /// Clears out what has arrived or cannot be trusted, and returns the oldest of the rest.
-    pub(crate) fn sift(&mut self, session: &Session, _: &Lock) -> Result<Vec<Entry>> {
+impl BatchBuilder {
+    /// Removes the events that are recorded or cannot be trusted, and returns the rest, oldest first.
+    pub(crate) fn prune_outbox(&mut self, session: &Session, _: &Lock) -> Result<Vec<Entry>> {
         let (outbox, team, mut waiting) = (Outbox::of(&session.paths), session.team()?, Vec::new());
         for path in outbox.paths() {
             let entry = match Entry::read(path.clone()) {
@@ -71,13 +87,13 @@ impl Packer {
                 Some(entry) if is_in(&notice_id(&entry.event.id))? => {
                     outbox.remove(&entry).map(|()| self.returned += 1)?;
                 }
-                Some(entry) if entry.is_genuine(&team) => {
-                    let _ = outbox.receipts.issue(&path, &entry.event);
+                Some(entry) if entry.is_authentic(&team) => {
+                    outbox.receipts.issue(&path, &entry.event).or_log("write a receipt for a queued event");
                     waiting.push(entry);
                 }
                 _ => {
                     let what = disk::load::<Receipt>(&outbox.receipts.path(&path)).what();
-                    let why = "its file in the outbox is garbled, or is not signed by its actor";
+                    let why = "its file in the outbox is malformed, or is not signed by its actor";
                     outbox.set_aside(&path, &format!("{what} was not recorded: {why}"))?;
                     self.returned += 1;
                 }
@@ -86,34 +102,37 @@ impl Packer {
         Ok(waiting)
     }
 
-    /// Gets the authors' keys ready. It may ask for a passphrase, so the ledger is not locked meanwhile.
-    pub(crate) fn find_keys(&mut self, session: &Session, entries: &[Entry], may_ask: bool) -> Result<()> {
+    /// Loads the authors' keys. It may ask for a passphrase, so the ledger must not be locked.
+    pub(crate) fn load_keys(&mut self, session: &Session, entries: &[Entry], may_ask: bool) -> Result<()> {
         let team = session.team()?;
         let console: &dyn Console = if may_ask { &*session.console } else { &Silent };
         for member in entries.iter().filter_map(|entry| team.member(&entry.event.actor)) {
             let known = self.signers.get(&member.name);
             if known.is_none_or(|signer| signer.as_ref().is_some_and(|signer| signer.public != member.key)) {
-                self.signers.insert(member.name.clone(), session.keys(&team).signer(member, console).ok());
+                let signer =
+                    session.keys(&team).signer(member, console).or_log("load the key for a queued event");
+                self.signers.insert(member.name.clone(), signer);
             }
         }
         Ok(())
     }
 
     /// The commit to push, if there is anything to push. A refusal of the command's own event is the error.
-    pub fn pack(
+    pub(crate) fn pack(
         &mut self,
         session: &Session,
         lock: &Lock,
         entries: &[Entry],
-        own: Option<&Own>,
+        own: Option<&OwnEvent>,
     ) -> Result<Option<String>> {
         let (outbox, team) = (Outbox::of(&session.paths), session.team()?);
-        session.store.ahead(lock, |ahead| {
-            // One author's events keep their order, so none passes an earlier one that has no key at hand.
-            let (mut held, mut bytes) = (BTreeSet::new(), 0);
+        session.store.speculate(lock, |speculation| {
+            // One author's events keep their order, so none overtakes an earlier one whose key is
+            // unavailable.
+            let (mut blocked, mut bytes) = (BTreeSet::new(), 0);
             for entry in entries.iter().filter(|entry| entry.path().exists()) {
-                if ahead.len() >= MOST_EVENTS || bytes >= MOST_BYTES {
-                    return ahead.seal();
+                if speculation.len() >= MAX_EVENTS || bytes >= MAX_BYTES {
+                    return speculation.finish();
                 }
                 let (event, own) = (&entry.event, own.filter(|own| own.by.name == entry.event.actor));
                 let author = team.member(&event.actor).filter(|author| !author.revoked);
@@ -128,8 +147,8 @@ impl Packer {
                     set_aside("its author has been revoked")?;
                     continue;
                 };
-                let Some(signer) = signer.filter(|_| !held.contains(&event.actor)) else {
-                    held.insert(&event.actor);
+                let Some(signer) = signer.filter(|_| !blocked.contains(&event.actor)) else {
+                    blocked.insert(&event.actor);
                     continue;
                 };
                 let Some(contents) = entry.contents()? else {
@@ -137,14 +156,9 @@ impl Packer {
                     continue;
                 };
                 bytes += event.files.iter().map(|file| file.size).sum::<u64>();
-                let refusal = match self
-                    .carried
-                    .get(&event.id)
-                    .cloned()
-                    .unwrap_or(Ok(()))
-                    .and(same_claim(session, entry)?)
-                {
-                    Ok(()) => ahead.add(event, &contents, signer)?.err(),
+                let pinned = self.pins.get(&event.id).cloned().unwrap_or(Ok(()));
+                let refusal = match pinned.and(same_claim(session, entry)?) {
+                    Ok(()) => speculation.add(event, &contents, signer)?.err(),
                     Err(refusal) => Some(refusal),
                 };
                 match refusal {
@@ -152,23 +166,25 @@ impl Packer {
                     Some(refusal) if own.is_some_and(|own| *own.id == event.id) => {
                         return outbox.retract(entry).and(Err(refusal));
                     }
-                    // Its command is still running, and will be told.
+                    // Its command is still running, and will report the refusal itself.
                     Some(_) if entry.is_awaited() => {}
                     Some(refusal) if author.role == Role::Gate => drop(set_aside(&refusal.message)?),
-                    Some(refusal) => return_to_author(session, ahead, (event, &contents), &refusal, signer)?,
+                    Some(refusal) => {
+                        return_to_author(session, speculation, (event, &contents), &refusal, signer)?
+                    }
                 }
             }
-            if let Some(Own { id, by, exclusive: Some((intent, decide)) }) = own {
+            if let Some(OwnEvent { id, by, exclusive: Some((intent, decide)) }) = own {
                 let (event, contents) = draft::compose(session, id, by, *intent, *decide)?;
-                ahead.add(&event, &contents, &by.signer)??;
+                speculation.add(&event, &contents, &by.signer)??;
             }
-            ahead.seal()
+            speculation.finish()
         })
     }
 }
 
-pub(crate) fn claims_of(ledger: &Ledger, act: &Action) -> Result<Option<u32>> {
-    let item = remote::bound_to_claim(act).map(|id| ledger.index().item(id)).transpose()?.flatten();
+pub(crate) fn claims_of(ledger: &Ledger, action: &Action) -> Result<Option<u32>> {
+    let item = remote::bound_to_claim(action).map(|id| ledger.index().item(id)).transpose()?.flatten();
     Ok(item.and_then(Item::into_order).map(|order| order.claims))
 }
 
@@ -184,11 +200,11 @@ fn same_claim(ledger: &Ledger, entry: &Entry) -> Result<Result<()>> {
     })
 }
 
-/// Puts a letter from the author to themselves in the event's place, with its files attached. Whatever
-/// tells them of mail then tells them of this.
+/// Replaces a refused event with a message to its author, with its files attached, so that the author learns
+/// of it as of any other mail.
 fn return_to_author(
     ledger: &Ledger,
-    ahead: &mut Ahead,
+    speculation: &mut Speculation,
     (event, contents): (&Event, &[Vec<u8>]),
     refusal: &Error,
     signer: &Signer,
@@ -210,7 +226,8 @@ fn return_to_author(
         source: path.into(),
         copy: draft.add("outbox", author, &format!("{}.{number}", id.as_str()), content),
     };
-    // The event itself comes last, and holds the terms of every order of a file that has too many.
+    // If there are too many files, the first are dropped. The event comes last, and has the terms of every
+    // order.
     let skipped = (contents.len() + 1).saturating_sub(MAX_ATTACHMENTS + 2);
     let attachments =
         files.skip(skipped).zip(1..).map(|(file, number)| attach(&mut draft, number, file)).collect();
@@ -218,5 +235,5 @@ fn return_to_author(
     let letter = MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: true, head: None };
     let (mut notice, contents) = draft.into_event(author, Action::Send { letter });
     notice.unattended = ledger.team()?.operator() == author;
-    ahead.add(&notice, &contents, signer)?
+    speculation.add(&notice, &contents, signer)?
 }

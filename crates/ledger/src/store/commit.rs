@@ -1,22 +1,15 @@
 //! An event's commit, in the form that stock git reads and verifies.
 
-use counterfoil_model::describe;
 use counterfoil_model::error::Result;
-use counterfoil_model::event::Event;
 use gix::ObjectId;
 use gix::objs::{CommitRefIter, Kind};
 
 use super::objects::Objects;
-use crate::keys;
-use crate::keys::Signer;
+use crate::keys::{self, Signer};
 
 /// The address that git shows for a member, and the principal in `allowed_signers`.
 pub fn address(name: &str) -> String {
     format!("{name}@counterfoil.invalid")
-}
-
-pub fn encode(event: &Event, tree: ObjectId, parent: Option<ObjectId>, signer: &Signer) -> Result<Vec<u8>> {
-    sign((&event.actor, event.time), &describe::act(&event.action), tree, parent, signer)
 }
 
 pub fn sign(
@@ -35,7 +28,7 @@ pub fn sign(
     Ok(format!("{headers}{field} {}\n{message}", signature.trim_end().replace('\n', "\n ")).into_bytes())
 }
 
-/// A commit as found. Nothing in it is trusted yet.
+/// An unverified commit.
 pub struct Commit {
     pub id: ObjectId,
     pub tree: ObjectId,

@@ -1,11 +1,10 @@
-//! The way in for the fuzzer, to the readers of commits and trees. It panics if one of them is wrong.
+//! The fuzzer's entry point to the commit and tree readers. It panics if one of them is wrong.
 
 use gix::objs::Kind;
 
 use super::commit::Commit;
 use super::objects::{Batch, Objects};
-use super::tree;
-use super::tree::EVENT_FILE;
+use super::tree::{self, EVENT_FILE};
 
 pub fn fuzz_objects(commit: &[u8], old_tree: &[u8], new_tree: &[u8]) {
     let folder = tempfile::tempdir().unwrap();

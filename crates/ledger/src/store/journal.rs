@@ -1,8 +1,8 @@
 //! The journal: one sync makes an event durable, where its git objects would need some twenty.
 //!
-//! An event goes here first, and then to git's own files with no sync. Those can lose it only if the
-//! machine stops or the disk is torn away, so a journal from another boot or mount is played again.
-//! Once it has grown, git's files are synced together and it is emptied. Callers hold the ledger's lock.
+//! An event is written here first, and then to git's files with no sync. Those can lose it only if the
+//! machine stops or the disk is disconnected, so a journal from another boot or mount is replayed. When the
+//! journal is full, git's files are synced together and it is emptied. Callers hold the ledger's lock.
 //!
 //! The file is a header, `<mount> <cycle> <length>`, and then for each event a line `<cycle> <parent>
 //! <count>` followed by that many objects, each a line `<id> <kind> <size>` and its content. The commit
@@ -14,10 +14,11 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use counterfoil_local::disk::MOUNT_LENGTH;
+use counterfoil_local::disk::{self, MOUNT_LENGTH};
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::{disk, outside};
+use counterfoil_local::outside;
 use counterfoil_model::error::Result;
+use counterfoil_model::log::OrLog;
 use gix::ObjectId;
 use gix::objs::Kind;
 
@@ -25,14 +26,14 @@ use super::objects::{Batch, Objects};
 use super::repository::Repository;
 
 const HEADER_LENGTH: usize = MOUNT_LENGTH + 43;
-/// Holds a few hundred everyday events.
+/// Enough for a few hundred typical events.
 const FULL_BYTES: u64 = 1 << 20;
 const GROWTH_BYTES: u64 = 128 << 10;
 const NO_PARENT: &str = "-";
 
 pub struct Journal {
     path: PathBuf,
-    /// None where boots cannot be told apart. Git's files are then synced after every event.
+    /// None where boots cannot be distinguished. Git's files are then synced after every event.
     mount: Option<String>,
 }
 
@@ -40,7 +41,7 @@ pub struct Journal {
 struct Header {
     mount: String,
     cycle: u64,
-    /// Of the records.
+    /// The total length of the records.
     length: u64,
 }
 
@@ -56,7 +57,7 @@ impl Journal {
     }
 
     /// Whether git's files may lack something that is here.
-    pub fn is_owed(&self) -> bool {
+    pub fn needs_recovery(&self) -> bool {
         self.header().is_some_and(|header| header.length > 0 && Some(header.mount) != self.mount)
     }
 
@@ -67,20 +68,21 @@ impl Journal {
         Some(Header { mount: mount.into(), cycle: cycle.parse().ok()?, length: length.parse().ok()? })
     }
 
-    fn seal(&self, file: &File, cycle: u64, length: u64) -> io::Result<()> {
+    fn write_header(&self, file: &File, cycle: u64, length: u64) -> io::Result<()> {
         let mount = self.mount.as_deref().unwrap_or("unknown");
         file.write_all_at(format!("{mount:MOUNT_LENGTH$} {cycle:020} {length:020}\n").as_bytes(), 0)?;
         file.sync_data()
     }
 
-    /// Makes an event durable, and then has `publish` put it in git's files. If that fails, it is taken back.
+    /// Makes an event durable, and then calls `publish` to write it to git's files. If that fails, the record
+    /// is rolled back.
     pub fn record(
         &self,
         parent: Option<&str>,
         batch: &Batch,
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        // The header says where to write, so what a killed writer left half done is written over.
+        // The header gives the offset, so a killed writer's partial record is overwritten.
         let Header { cycle, length, .. } = self.header().unwrap_or_default();
         let mut record = format!("{cycle} {} {}\n", parent.unwrap_or(NO_PARENT), batch.0.len()).into_bytes();
         for (id, kind, data) in &batch.0 {
@@ -94,23 +96,23 @@ impl Journal {
             if start + added > size {
                 record.resize(((start + added).next_multiple_of(GROWTH_BYTES) - start) as usize, 0);
             }
-            outside::step("write to the journal");
+            outside::crash_point("write to the journal");
             file.write_all_at(&record, start)?;
-            outside::step("seal the journal");
-            self.seal(&file, cycle, length + added)?;
+            outside::crash_point("seal the journal");
+            self.write_header(&file, cycle, length + added)?;
             self.path.parent().filter(|_| size == 0).map_or(Ok(()), disk::sync)
         };
         append()
             .at("write", &self.path)
             .and_then(|()| publish())
-            .inspect_err(|_| drop(self.seal(&file, cycle, length)))
+            .inspect_err(|_| _ = self.write_header(&file, cycle, length).or_log("roll back the journal"))
     }
 
     pub fn is_full(&self) -> bool {
         self.mount.is_none() || self.header().is_some_and(|header| header.length >= FULL_BYTES)
     }
 
-    /// Puts back what git's files have lost.
+    /// Restores what git's files have lost.
     pub fn recover(&self, objects: &Objects, repository: &Repository) -> Result<()> {
         let records = self.records(objects).at("read", &self.path)?;
         let all = records.iter().flat_map(|record| &record.batch.0);
@@ -124,22 +126,22 @@ impl Journal {
         if let Some(last) = records.last().filter(|_| is_behind) {
             repository.move_tip(tip.as_deref(), &last.commit)?;
         }
-        self.settle(objects, repository)
+        self.checkpoint(objects, repository)
     }
 
-    /// Syncs git's files, after which the journal has nothing to add.
-    pub fn settle(&self, objects: &Objects, repository: &Repository) -> Result<()> {
+    /// Syncs git's files, and then empties the journal.
+    pub fn checkpoint(&self, objects: &Objects, repository: &Repository) -> Result<()> {
         let records = self.records(objects).at("read", &self.path)?;
         objects.sync(records.iter().flat_map(|record| &record.batch.0).map(|(id, ..)| *id))?;
         repository.sync_tip()?;
         let empty = |file: File| {
-            self.seal(&file, self.header().unwrap_or_default().cycle + 1, 0)?;
+            self.write_header(&file, self.header().unwrap_or_default().cycle + 1, 0)?;
             file.set_len(file.metadata()?.len().min(FULL_BYTES + GROWTH_BYTES))
         };
         disk::open(&self.path).and_then(empty).at("empty", &self.path)
     }
 
-    /// The whole records. One that was cut short was never reported as written, and is the last.
+    /// The complete records. A truncated one is always the last, and was never reported as written.
     fn records(&self, objects: &Objects) -> io::Result<Vec<Record>> {
         let Some(Header { cycle, length, .. }) = self.header() else { return Ok(Vec::new()) };
         let content = fs::read(&self.path)?;

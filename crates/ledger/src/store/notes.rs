@@ -1,13 +1,13 @@
-//! Signed notes. One is a commit with no parent and no files, so a remote can hold it beside the ledger.
+//! Signed notes. A note is a commit with no parent and no files, so a remote can store it beside the ledger.
 
 use counterfoil_local::outside;
 use counterfoil_model::error::Result;
 use counterfoil_model::team::MemberName;
 use gix::objs::Kind;
 
-use super::commit::Commit;
+use super::Store;
+use super::commit::{self, Commit};
 use super::objects::Batch;
-use super::{Store, commit};
 use crate::keys::Signer;
 
 impl Store {
@@ -17,7 +17,7 @@ impl Store {
         let tree = self.objects.stage(&mut batch, Kind::Tree, Vec::new())?;
         let signed = commit::sign((author, outside::now()), line, tree, None, signer)?;
         let commit = self.objects.stage(&mut batch, Kind::Commit, signed)?;
-        self.objects.write_whole(&batch)?;
+        self.objects.write_unjournalled(&batch)?;
         self.objects.sync([tree, commit].into_iter()).map(|()| commit.to_string())
     }
 

@@ -11,39 +11,35 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use counterfoil_local::disk;
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::outside::Risk;
-use counterfoil_local::{disk, outside};
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_local::outside::{self, Risk};
+use counterfoil_model::error::Result;
 use gix::ObjectId;
 use gix::objs::{Find, Kind};
 use gix::zlib::Compression;
 use gix::zlib::stream::deflate;
 use tempfile::NamedTempFile;
 
+use super::StoreError;
+use super::cache::ObjectCache;
 use super::packs::Packs;
-use super::recent::Recent;
 
 /// Larger than any object that a valid event holds.
 const MAX_OBJECT: usize = 256 << 20;
 const SYNCING_THREADS: usize = 8;
-/// What one stored block of zlib holds. Packing compresses it later.
+/// The capacity of one uncompressed zlib block. Packing compresses it later.
 const SMALL_BYTES: usize = u16::MAX as usize;
-const RECENT_BYTES: usize = 4 << 20;
+const CACHE_BYTES: usize = 4 << 20;
 const UNSYNCED: &str = "unsynced";
-
-/// Whether a complaint is [`Objects::read`]'s, of an object that it cannot read.
-pub fn is_loss(complaint: &str) -> bool {
-    ["of the ledger is missing", "of the ledger is corrupt"].iter().any(|loss| complaint.ends_with(loss))
-}
 
 pub struct Objects {
     dir: PathBuf,
     pub hash: gix::hash::Kind,
     store: gix::odb::Handle,
-    /// Hashed here, when they were read or written.
-    recent: RefCell<Recent<ObjectId>>,
-    /// Only for reading much history.
+    /// Objects whose hash was verified when they were read or written.
+    cache: RefCell<ObjectCache<ObjectId>>,
+    /// Only for bulk reads.
     packs: Option<RefCell<Packs>>,
 }
 
@@ -60,11 +56,11 @@ impl Objects {
         let options =
             gix::odb::store::init::Options { alloc_limit_bytes: Some(MAX_OBJECT), ..Default::default() };
         let store = gix::odb::at_opts(&dir, hash, None, options).at("read", &dir)?;
-        let (recent, packs) = (RefCell::new(Recent::within(RECENT_BYTES)), packs.map(RefCell::new));
-        Ok(Self { dir, hash, store, recent, packs })
+        let (cache, packs) = (RefCell::new(ObjectCache::with_capacity(CACHE_BYTES)), packs.map(RefCell::new));
+        Ok(Self { dir, hash, store, cache, packs })
     }
 
-    /// Opens the same objects for reading much history, on whichever thread calls the result.
+    /// Opens the same objects for bulk reads, on whichever thread calls the result.
     pub fn in_bulk(&self) -> impl FnOnce() -> Result<Self> + Send + use<> {
         let (dir, hash) = (self.dir.clone(), self.hash);
         let shared = self.packs.as_ref().map(|packs| packs.borrow().share());
@@ -76,116 +72,111 @@ impl Objects {
 
     pub fn id(&self, hex: &str) -> Result<ObjectId> {
         let id = ObjectId::from_hex(hex.as_bytes()).ok().filter(|id| id.kind() == self.hash);
-        id.ok_or_else(|| super::damaged("the ledger names an object by something that is no id"))
+        id.ok_or_else(|| super::damaged("the ledger contains an invalid object id"))
     }
 
     pub fn read(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
         if let Some((found, data)) = self.packs.as_ref().and_then(|packs| packs.borrow_mut().find(id))
             && found == kind
-            && self.name(kind, &data)? == id
+            && self.hash_of(kind, &data)? == id
         {
             return Ok(data);
         }
         let mut buffer = Vec::new();
-        let cause = match self.store.try_find(&id, &mut buffer) {
-            Ok(Some(found)) if found.kind == kind && self.name(kind, found.data)? == id => {
+        let is_corrupt = match self.store.try_find(&id, &mut buffer) {
+            Ok(Some(found)) if found.kind == kind && self.hash_of(kind, found.data)? == id => {
                 return Ok(found.data.to_vec());
             }
-            Ok(None) => "is missing",
-            _ => "is corrupt",
+            found => !matches!(found, Ok(None)),
         };
-        let is_whole = |(found, data): &(Kind, Vec<u8>)| {
-            *found == kind && self.name(kind, data).is_ok_and(|name| name == id)
+        let is_intact = |(found, data): &(Kind, Vec<u8>)| {
+            *found == kind && self.hash_of(kind, data).is_ok_and(|name| name == id)
         };
-        let copies =
-            (cause == "is corrupt").then(|| Packs::open(&self.dir, self.hash, MAX_OBJECT).copies(id));
-        let spare = copies.and_then(|mut copies| copies.find(is_whole)).map(|(_, data)| data);
-        let lost = || Err(super::damaged(format!("{kind} {id} of the ledger {cause}")));
+        let copies = is_corrupt.then(|| Packs::open(&self.dir, self.hash, MAX_OBJECT).copies(id));
+        let spare = copies.and_then(|mut copies| copies.find(is_intact)).map(|(_, data)| data);
+        let lost = || Err(StoreError::LostObject { kind, id, is_corrupt }.into());
         spare.map_or_else(|| self.check_access(id).and_then(|()| lost()), Ok)
     }
 
     /// An object is not lost just because this process may not open its file, or can open no more files.
     fn check_access(&self, id: ObjectId) -> Result<()> {
         let packs = self.dir.join("pack");
-        let files = fs::read_dir(&packs).into_iter().flatten().flatten().map(|file| file.path());
-        let files =
-            files.filter(|path| path.extension().is_some_and(|ending| ending == "pack" || ending == "idx"));
+        let files = disk::entries(&packs).filter(|path| disk::has_extension(path, &["pack", "idx"]));
         [self.path(id), packs.clone()].into_iter().chain(files).try_for_each(|path| match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             opened => opened.map(drop).at("read", &path),
         })
     }
 
-    /// As [`Self::read`], for an object that this process may just have read or written.
-    pub fn recall(&self, id: ObjectId, kind: Kind) -> Result<Arc<[u8]>> {
-        if let Some((_, data)) = self.recent.borrow_mut().get(id).filter(|(found, _)| *found == kind) {
+    /// Like [`Self::read`], for an object that this process may just have read or written.
+    pub fn read_cached(&self, id: ObjectId, kind: Kind) -> Result<Arc<[u8]>> {
+        if let Some((_, data)) = self.cache.borrow_mut().get(id).filter(|(found, _)| *found == kind) {
             return Ok(data);
         }
         let data: Arc<[u8]> = self.read(id, kind)?.into();
-        self.recent.borrow_mut().put(id, (kind, data.clone()));
+        self.cache.borrow_mut().put(id, (kind, data.clone()));
         Ok(data)
     }
 
-    fn name(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
-        gix::objs::compute_hash(self.hash, kind, data)
-            .map_err(|_| Error::new(ErrorCode::HashCollision, "that content is built to collide under SHA-1"))
+    fn hash_of(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
+        gix::objs::compute_hash(self.hash, kind, data).map_err(|_| StoreError::HashCollision.into())
     }
 
     pub fn stage(&self, batch: &mut Batch, kind: Kind, data: Vec<u8>) -> Result<ObjectId> {
-        let id = self.name(kind, &data)?;
+        let id = self.hash_of(kind, &data)?;
         batch.0.push((id, kind, data));
         Ok(id)
     }
 
-    /// Writes objects that the journal has. A power cut can empty their files until they are synced.
+    /// Writes objects that are in the journal. A power cut can empty their files until they are synced.
     pub fn write(&self, batch: &Batch) -> Result<()> {
         self.write_with(batch, Risk::UndoneOrEmptied)
     }
 
-    /// Writes objects that no journal has. A power cut can take them until they are synced, but leaves no
-    /// empty file: a fetch would take that for the object.
-    pub(crate) fn write_whole(&self, batch: &Batch) -> Result<()> {
+    /// Writes objects that are not in the journal. A power cut can remove them until they are synced, but
+    /// leaves no empty file, which a fetch would mistake for the object.
+    pub(crate) fn write_unjournalled(&self, batch: &Batch) -> Result<()> {
         self.write_with(batch, Risk::Undone)
     }
 
     fn write_with(&self, batch: &Batch, risk: Risk) -> Result<()> {
         let write = |objects: &[(ObjectId, Kind, Vec<u8>)]| {
-            let files = objects.iter().map(|(id, kind, data)| nameless(&self.path(*id), *kind, data));
+            let files = objects.iter().map(|(id, kind, data)| temporary_object(&self.path(*id), *kind, data));
             let files = files.collect::<io::Result<Vec<_>>>()?;
             if risk == Risk::Undone {
-                overlapped(&files, |file| Ok(rustix::fs::fsync(file)?))?;
+                sync_in_parallel(&files, |file| Ok(rustix::fs::fsync(file)?))?;
             }
             files.into_iter().zip(objects).try_for_each(|(file, (id, ..))| {
                 let path = self.path(*id);
-                outside::step("name an object");
+                outside::crash_point("name an object");
                 outside::at_risk(&path, risk);
                 file.persist(path).map(drop).map_err(|failed| failed.error)
             })
         };
         batch.0.chunks(2 * SYNCING_THREADS).try_for_each(write).at("write to", &self.dir)?;
-        let mut recent = self.recent.borrow_mut();
+        let mut cache = self.cache.borrow_mut();
         for (id, kind, data) in batch.0.iter().filter(|(_, kind, _)| *kind == Kind::Tree) {
-            recent.put(*id, (*kind, data[..].into()));
+            cache.put(*id, (*kind, data[..].into()));
         }
         Ok(())
     }
 
-    /// Notes that objects are about to be written whose folders may never be synced. The note need not
-    /// outlast a power cut, as whatever does is on disk.
-    pub(crate) fn note_unsynced(&self) -> Result<()> {
+    /// Marks that objects are about to be written whose folders may never be synced. The mark need not
+    /// survive a power cut, since every object that does is on disk.
+    pub(crate) fn mark_unsynced(&self) -> Result<()> {
         File::create(self.dir.join(UNSYNCED)).map(drop).at("write to", &self.dir)
     }
 
-    pub(crate) fn note_synced(&self) {
-        let _ = fs::remove_file(self.dir.join(UNSYNCED));
+    pub(crate) fn mark_synced(&self) {
+        disk::discard(&self.dir.join(UNSYNCED));
     }
 
-    /// Syncs what an unfinished write left. A fetch leaves out any object that it finds here, and
-    /// letters with the same text share one.
+    /// Syncs what an interrupted write left. A fetch skips any object that exists here, and messages with the
+    /// same text share one.
     pub(crate) fn sync_leftovers(&self) -> Result<()> {
         if self.dir.join(UNSYNCED).exists() {
             self.sync_paths(&(0..=255).map(|byte| self.dir.join(format!("{byte:02x}"))).collect::<Vec<_>>())?;
-            self.note_synced();
+            self.mark_synced();
         }
         Ok(())
     }
@@ -204,7 +195,7 @@ impl Objects {
             file => Ok(rustix::fs::fsync(file?)?),
         };
         // On macOS, only the second kind of sync empties the drive's own cache.
-        overlapped(paths, sync).and_then(|()| disk::sync(&self.dir)).at("sync", &self.dir)?;
+        sync_in_parallel(paths, sync).and_then(|()| disk::sync(&self.dir)).at("sync", &self.dir)?;
         paths.iter().for_each(|path| outside::synced(path));
         Ok(())
     }
@@ -215,18 +206,18 @@ impl Objects {
     }
 }
 
-/// Syncs overlap, as each mostly waits.
-fn overlapped<T: Sync>(files: &[T], sync: fn(&T) -> io::Result<()>) -> io::Result<()> {
+/// Syncs run in parallel, since each mostly waits.
+fn sync_in_parallel<T: Sync>(files: &[T], sync: fn(&T) -> io::Result<()>) -> io::Result<()> {
     std::thread::scope(|scope| {
-        let shares = files.chunks(files.len().div_ceil(SYNCING_THREADS));
+        let chunks = files.chunks(files.len().div_ceil(SYNCING_THREADS));
         let threads: Vec<_> =
-            shares.map(|share| scope.spawn(move || share.iter().try_for_each(sync))).collect();
+            chunks.map(|chunk| scope.spawn(move || chunk.iter().try_for_each(sync))).collect();
         threads.into_iter().try_for_each(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
     })
 }
 
-/// A loose object in a temporary file beside its place.
-fn nameless(path: &Path, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
+/// Writes a loose object to a temporary file beside its final path.
+fn temporary_object(path: &Path, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     // git's own name for a temporary object, so that a packing clears what a kill leaves behind.
     let create = || {

@@ -1,24 +1,24 @@
-//! Reading packs from end to end, as a long replay does.
+//! Reads packs sequentially, for a long replay.
 //!
-//! Git stores an object as a change to a later one, in chains of up to fifty. gix follows a chain anew
-//! for each of its objects, so here every link is decoded in turn and kept. Nothing read here is
-//! trusted before it is hashed, and whatever is not found is left to gix's own store.
+//! Git stores an object as a delta against a later one, in chains of up to fifty. gix decodes the chain again
+//! for each of its objects, so here every link is decoded once and cached. Nothing read here is trusted until
+//! it is hashed, and objects that are not found are left to gix's own store.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use counterfoil_local::disk;
 use gix::ObjectId;
 use gix::objs::Kind;
 use gix::odb::pack::data::entry::Header;
 use gix::odb::pack::{Bundle, cache};
 use gix::zlib::Inflate;
 
-use super::recent::Recent;
+use super::cache::ObjectCache;
 
-/// Of each reader. It holds the chains of a pack of a thousand events.
-const ROOM_BYTES: usize = 12 << 20;
-const LONGEST_CHAIN: usize = 100;
+/// For each reader. It fits the delta chains of a pack of a thousand events.
+const CACHE_BYTES: usize = 12 << 20;
+const MAX_CHAIN: usize = 100;
 
 pub struct Packs {
     bundles: Arc<[Bundle]>,
@@ -29,11 +29,11 @@ pub struct Packs {
     buffer: Vec<u8>,
 }
 
-struct Decoded(Recent<(u32, u64)>);
+struct Decoded(ObjectCache<(u32, u64)>);
 
 impl cache::DecodeEntry for Decoded {
     fn put(&mut self, pack: u32, offset: u64, data: &[u8], kind: Kind, _: usize) {
-        if self.0.takes(data.len()) {
+        if self.0.accepts(data.len()) {
             self.0.put((pack, offset), (kind, data.into()));
         }
     }
@@ -47,12 +47,10 @@ impl cache::DecodeEntry for Decoded {
 }
 
 impl Packs {
-    pub fn open(objects: &Path, hash: gix::hash::Kind, most_bytes: usize) -> Self {
-        let paths =
-            fs::read_dir(objects.join("pack")).into_iter().flatten().flatten().map(|file| file.path());
-        let indexes = paths.filter(|path| path.extension().is_some_and(|extension| extension == "idx"));
+    pub fn open(objects: &Path, hash: gix::hash::Kind, max_bytes: usize) -> Self {
+        let indexes = disk::entries(&objects.join("pack")).filter(|path| disk::has_extension(path, &["idx"]));
         let bundles = indexes.filter_map(|path| Bundle::at(path, hash).ok()).zip(0..).map(|(bundle, id)| {
-            let mut pack = bundle.pack.with_alloc_limit_bytes(Some(most_bytes));
+            let mut pack = bundle.pack.with_alloc_limit_bytes(Some(max_bytes));
             pack.id = id;
             Bundle { pack, index: bundle.index }
         });
@@ -60,7 +58,7 @@ impl Packs {
     }
 
     fn of(bundles: Arc<[Bundle]>) -> Self {
-        let decoded = Decoded(Recent::within(ROOM_BYTES));
+        let decoded = Decoded(ObjectCache::with_capacity(CACHE_BYTES));
         Self { bundles, current: 0, decoded, inflate: Inflate::default(), buffer: Vec::new() }
     }
 
@@ -86,7 +84,7 @@ impl Packs {
     fn decode(&mut self, number: usize, at: u32) -> Option<(Kind, Vec<u8>)> {
         let Bundle { pack, index } = &self.bundles[number];
         let (mut next, mut chain) = (Some(index.pack_offset_at_index(at)), Vec::new());
-        while let Some(offset) = next.filter(|_| chain.len() < LONGEST_CHAIN) {
+        while let Some(offset) = next.filter(|_| chain.len() < MAX_CHAIN) {
             if let Some((kind, data)) = self.decoded.0.get((pack.id, pack.entry(offset).ok()?.data_offset)) {
                 if chain.is_empty() {
                     return Some((kind, data.to_vec()));
@@ -96,7 +94,7 @@ impl Packs {
             let entry = pack.entry(offset).ok()?;
             next = match entry.header {
                 Header::OfsDelta { base_distance } => entry.checked_base_pack_offset(base_distance),
-                // gix keeps no whole object, and reads it again for the first link.
+                // gix does not cache a base object, and reads it again for the first delta.
                 _ if !chain.is_empty() => break,
                 _ => None,
             };

@@ -1,7 +1,7 @@
-//! Replay: judging commits one by one, and entering each in an index.
+//! Replay validates commits one by one, and adds each to an index.
 //!
-//! A commit counts if it is signed by the key that the roster gives its actor at that position,
-//! adds exactly the files that it lists, and the rules allow its event. Any other has no effect.
+//! A commit is valid if it is signed by the key that the roster gives its actor at that position, it adds
+//! exactly the files that it lists, and the rules allow its event. Any other commit has no effect.
 
 use std::sync::mpsc;
 use std::thread;
@@ -9,6 +9,7 @@ use std::thread;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Event, VERSION};
 use counterfoil_model::id::sha256;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::rules::Changes;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_model::text::one_line;
@@ -17,32 +18,36 @@ use gix::objs::Kind;
 use jiff::Timestamp;
 
 use super::commit::Commit;
+use super::error::{StoreError, damaged, lost_object};
 use super::objects::Objects;
-use super::tree;
-use super::tree::EVENT_FILE;
+use super::tree::{self, EVENT_FILE};
 use crate::index::{Head, Index};
 
 /// Fewer commits than this are not worth threads, or opening every pack.
-const MANY: usize = 64;
-/// Commits in a row that one thread examines. Neighbours share most of their trees.
-const SHARE: usize = 1024;
-/// Examined commits are handed over in parcels. These three bound the memory that they take.
-const PARCEL_COMMITS: usize = 64;
-const PARCEL_BYTES: usize = 256 << 10;
-const PARCELS_AHEAD: usize = SHARE / PARCEL_COMMITS;
-/// Beyond this, the rules and the index are what takes the time, and they have one thread.
-const MOST_THREADS: usize = 8;
-/// A tree that differs in more is not looked through before its signer is known to be a member.
-const MOST_CHANGES_ON_TRUST: usize = 64;
+const BULK_THRESHOLD: usize = 64;
+/// Consecutive commits that one thread examines. Neighbours share most of their trees.
+const CHUNK_COMMITS: usize = 1024;
+/// Examined commits are passed on in batches. These three limits bound their memory.
+const BATCH_COMMITS: usize = 64;
+const BATCH_BYTES: usize = 256 << 10;
+const BATCHES_AHEAD: usize = CHUNK_COMMITS / BATCH_COMMITS;
+/// Beyond this, the bottleneck is the single thread that runs the rules and the index.
+const MAX_THREADS: usize = 8;
+/// A tree with more changes is not examined until its signer is known to be a member.
+const MAX_UNTRUSTED_CHANGES: usize = 64;
 
 /// The commits after `known` up to `tip`, oldest first, and whether `known` was met on the way.
 /// If it was not, they are the whole history.
-pub fn unseen(objects: &Objects, tip: ObjectId, known: Option<ObjectId>) -> Result<(Vec<ObjectId>, bool)> {
+pub fn new_commits(
+    objects: &Objects,
+    tip: ObjectId,
+    known: Option<ObjectId>,
+) -> Result<(Vec<ObjectId>, bool)> {
     let (mut commits, mut in_bulk) = (Vec::new(), None);
     let mut next = Some(tip);
     while let Some(id) = next.filter(|id| Some(*id) != known) {
         commits.push(id);
-        if commits.len() == MANY {
+        if commits.len() == BULK_THRESHOLD {
             in_bulk = Some(objects.in_bulk()()?);
         }
         next = Commit::read(in_bulk.as_ref().unwrap_or(objects), id)?.parents.first().copied();
@@ -51,27 +56,27 @@ pub fn unseen(objects: &Objects, tip: ObjectId, known: Option<ObjectId>) -> Resu
     Ok((commits, next == known))
 }
 
-/// Is shown what an event changes, before the index has it.
-type Foresee<'a> = &'a mut dyn FnMut(&Changes) -> Result<()>;
+/// Called with an event's changes, before they are in the index.
+type OnChange<'a> = &'a mut dyn FnMut(&Changes) -> Result<()>;
 
-/// Enters the commits in the index, inside the caller's transaction.
+/// Adds the commits to the index, inside the caller's transaction.
 pub fn replay(
     objects: &Objects,
     index: &Index,
     commits: &[ObjectId],
-    foresee: Foresee,
-    done: &dyn Fn(usize),
+    on_change: OnChange,
+    progress: &dyn Fn(usize),
 ) -> Result<()> {
     let (mut head, mut entered) = (index.head()?, 0);
     let mut enter = |commit: Result<Examined>| {
-        judge(objects, index, &mut head, commit?, foresee)?;
+        apply_commit(objects, index, &mut head, commit?, on_change)?;
         entered += 1;
-        if entered % SHARE == 0 {
-            done(entered);
+        if entered % CHUNK_COMMITS == 0 {
+            progress(entered);
         }
         Ok(())
     };
-    if commits.len() < MANY {
+    if commits.len() < BULK_THRESHOLD {
         examine_all(objects, commits).try_for_each(enter)?;
     } else {
         index.widen_cache()?;
@@ -85,13 +90,13 @@ struct Examined {
     id: ObjectId,
     tree: ObjectId,
     author: Option<(String, Timestamp)>,
-    signed: Result<Signed, Unfit>,
-    /// The tree that its files were compared with, and how that went.
-    files: Option<(ObjectId, Result<(), Unfit>)>,
+    signed: Result<Signed>,
+    /// The tree that its files were compared with, and the result.
+    files: Option<(ObjectId, Result<()>)>,
     bytes: usize,
 }
 
-/// A commit with a good signature, by whoever's key.
+/// A commit with a valid signature, from a key that may not be on the roster.
 struct Signed {
     key: String,
     /// None if the event is of a later format.
@@ -104,46 +109,46 @@ fn examine_on_all_cores(
     commits: &[ObjectId],
     enter: &mut dyn FnMut(Result<Examined>) -> Result<()>,
 ) -> Result<()> {
-    let cores = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    let shares = || commits.chunks(commits.len().div_ceil(cores).min(SHARE));
+    let cores = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let chunks = || commits.chunks(commits.len().div_ceil(cores).min(CHUNK_COMMITS));
     thread::scope(|scope| {
         let start = |number| {
-            let ((sender, receiver), open) = (mpsc::sync_channel(PARCELS_AHEAD), objects.in_bulk());
+            let ((sender, receiver), open) = (mpsc::sync_channel(BATCHES_AHEAD), objects.in_bulk());
             let work = move || {
                 let objects = open().ok()?;
-                for share in shares().skip(number).step_by(cores) {
-                    let mut examined = examine_all(&objects, share);
-                    while let Some(parcel) = parcel(&mut examined) {
-                        sender.send(parcel).ok()?;
+                for chunk in chunks().skip(number).step_by(cores) {
+                    let mut examined = examine_all(&objects, chunk);
+                    while let Some(batch) = next_batch(&mut examined) {
+                        sender.send(batch).ok()?;
                     }
                 }
                 Some(())
             };
-            let _ = thread::Builder::new().spawn_scoped(scope, work);
+            thread::Builder::new().spawn_scoped(scope, work).or_log("start a replay thread");
             receiver
         };
         let receivers: Vec<_> = (0..cores).map(start).collect();
-        for (mut share, receiver) in shares().zip(receivers.iter().cycle()) {
-            while !share.is_empty() {
-                let Ok(parcel) = receiver.recv() else { break };
-                share = &share[parcel.len()..];
-                parcel.into_iter().try_for_each(&mut *enter)?;
+        for (mut chunk, receiver) in chunks().zip(receivers.iter().cycle()) {
+            while !chunk.is_empty() {
+                let Ok(batch) = receiver.recv() else { break };
+                chunk = &chunk[batch.len()..];
+                batch.into_iter().try_for_each(&mut *enter)?;
             }
-            // Whatever is left had a thread that could not start.
-            examine_all(objects, share).try_for_each(&mut *enter)?;
+            // Any remaining commits belong to a thread that could not start.
+            examine_all(objects, chunk).try_for_each(&mut *enter)?;
         }
         Ok(())
     })
 }
 
-fn parcel(examined: &mut impl Iterator<Item = Result<Examined>>) -> Option<Vec<Result<Examined>>> {
-    let (mut parcel, mut bytes) = (Vec::new(), 0);
-    while parcel.len() < PARCEL_COMMITS && bytes < PARCEL_BYTES {
+fn next_batch(examined: &mut impl Iterator<Item = Result<Examined>>) -> Option<Vec<Result<Examined>>> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    while batch.len() < BATCH_COMMITS && bytes < BATCH_BYTES {
         let Some(commit) = examined.next() else { break };
         bytes += commit.as_ref().map_or(0, |commit| commit.bytes);
-        parcel.push(commit);
+        batch.push(commit);
     }
-    (!parcel.is_empty()).then_some(parcel)
+    (!batch.is_empty()).then_some(batch)
 }
 
 /// Each commit's files are compared with its parent's, which is right unless that one is invalid.
@@ -154,78 +159,58 @@ fn examine_all(objects: &Objects, commits: &[ObjectId]) -> impl Iterator<Item = 
         let signed = read_signed(objects, &commit, &mut bytes);
         let compare = |before| {
             let event = signed.as_ref().ok()?.event.as_ref()?;
-            let compared = check_files(objects, Some(before), commit.tree, event, MOST_CHANGES_ON_TRUST);
-            (!matches!(compared, Err(Unfit::Unseen))).then_some((before, compared))
+            let compared = check_files(objects, Some(before), commit.tree, event, MAX_UNTRUSTED_CHANGES);
+            Some((before, compared.transpose()?))
         };
         let files = last_tree.replace(commit.tree).and_then(compare);
         Ok(Examined { id: *id, tree: commit.tree, author: commit.author(), signed, files, bytes })
     })
 }
 
-fn judge(
+fn apply_commit(
     objects: &Objects,
     index: &Index,
     head: &mut Head,
     commit: Examined,
-    foresee: Foresee,
+    on_change: OnChange,
 ) -> Result<()> {
     let (id, tree, author) = (commit.id, commit.tree, commit.author.clone());
-    let judged = match admit(objects, head, commit) {
+    let (cause, lost) = match validate(objects, head, commit) {
         Ok(event) => match index.decide(head, &event)? {
-            // The rules say this only of what the operator did, so no agent can stop the team with it.
-            Err(no) if no.code == ErrorCode::NeedsUpgrade => return Err(too_new().with_message(no.message)),
-            decided => decided.map(|changes| (event, changes)).map_err(|no| no.message),
+            Ok(changes) => {
+                on_change(&changes)?;
+                return index.insert_event(head, id, tree, &event, &changes);
+            }
+            // The rules return this only for the operator's events, so no agent can use it to stop the team.
+            Err(refusal) if refusal.code == ErrorCode::NeedsUpgrade => {
+                return Err(Error::from(StoreError::TooNew).with_message(refusal.message));
+            }
+            Err(refusal) => (refusal.message, None),
         },
-        Err(Unfit::Invalid(cause)) => Err(cause),
-        Err(Unfit::Unseen) => Err("its tree is too large".into()),
-        Err(Unfit::Failed(error)) => return Err(error),
-        Err(Unfit::TooNew) => return Err(too_new()),
+        // These are this process's failures, and do not show that the commit is invalid.
+        Err(error) if matches!(error.code, ErrorCode::Io | ErrorCode::LedgerTooNew) => return Err(error),
+        Err(error) => (error.to_string(), lost_object(&error)),
     };
-    match judged {
-        Ok((event, changes)) => {
-            foresee(&changes).and_then(|()| index.enter(head, id, tree, &event, &changes))
-        }
-        Err(cause) => index.enter_fault(head, id, author, &one_line(&cause, 300)),
-    }
+    index.insert_invalid(head, id, author, &one_line(&cause, 300), lost)
 }
 
-enum Unfit {
-    Invalid(String),
-    /// Its tree differs in more than was to be looked at.
-    Unseen,
-    /// The operator has moved the ledger on to rules that this program does not know.
-    TooNew,
-    /// This process could not look, which says nothing about the commit.
-    Failed(Error),
+fn invalid<T>(cause: impl Into<String>) -> Result<T> {
+    Err(damaged(cause))
 }
 
-impl From<Error> for Unfit {
-    fn from(error: Error) -> Self {
-        if error.code == ErrorCode::Io { Self::Failed(error) } else { Self::Invalid(error.message) }
-    }
-}
-
-fn invalid<T>(cause: impl Into<String>) -> Result<T, Unfit> {
-    Err(Unfit::Invalid(cause.into()))
-}
-
-fn read_signed(objects: &Objects, commit: &Commit, bytes: &mut usize) -> Result<Signed, Unfit> {
+fn read_signed(objects: &Objects, commit: &Commit, bytes: &mut usize) -> Result<Signed> {
     let key = commit.signing_key().or_else(invalid)?;
     if commit.parents.len() > 1 {
         return invalid("it is a merge");
     }
     let Some(blob) = tree::find(objects, commit.tree, EVENT_FILE)? else {
-        return invalid("it holds no event");
+        return invalid("it contains no event");
     };
     let json = objects.read(blob, Kind::Blob)?;
     *bytes = json.len();
     let event = serde_json::from_slice::<Event>(&json);
-    let version = match &event {
-        Ok(event) => Some(u64::from(event.v)),
-        Err(_) => {
-            serde_json::from_slice::<serde_json::Value>(&json).ok().and_then(|value| value["v"].as_u64())
-        }
-    };
+    let raw_version = || serde_json::from_slice::<serde_json::Value>(&json).ok()?["v"].as_u64();
+    let version = event.as_ref().map_or_else(|_| raw_version(), |event| Some(event.v.into()));
     let is_newer = version.is_some_and(|version| version > u64::from(VERSION));
     if is_newer || event.as_ref().is_ok_and(|event| event.critical && event.action == Action::Unknown) {
         return Ok(Signed { key, event: None });
@@ -234,13 +219,13 @@ fn read_signed(objects: &Objects, commit: &Commit, bytes: &mut usize) -> Result<
     Ok(Signed { key, event: Some(event) })
 }
 
-/// Returns the commit's event if its signer and its tree are in order.
-fn admit(objects: &Objects, head: &Head, commit: Examined) -> Result<Event, Unfit> {
+/// Returns the commit's event if its signer and its tree are valid.
+fn validate(objects: &Objects, head: &Head, commit: Examined) -> Result<Event> {
     let Signed { key, event } = commit.signed?;
     let Some(event) = event else {
         let is_operators = head.team.in_role(Role::Operator).any(|member| member.key == key);
         return if is_operators || head.position == 0 {
-            Err(Unfit::TooNew)
+            Err(StoreError::TooNew.into())
         } else {
             invalid("only the operator raises the version")
         };
@@ -253,12 +238,13 @@ fn admit(objects: &Objects, head: &Head, commit: Examined) -> Result<Event, Unfi
     let before = head.tree.as_deref().map(|tree| objects.id(tree)).transpose()?;
     match commit.files {
         Some((compared_with, outcome)) if Some(compared_with) == before => outcome?,
-        _ => check_files(objects, before, commit.tree, &event, usize::MAX)?,
+        _ => check_files(objects, before, commit.tree, &event, usize::MAX)?
+            .ok_or_else(|| damaged("its tree is too large"))?,
     }
     Ok(event)
 }
 
-fn check_signer(head: &Head, event: &Event, key: &str) -> Result<(), Unfit> {
+fn check_signer(head: &Head, event: &Event, key: &str) -> Result<()> {
     let founders;
     let team = match &event.action {
         Action::Init { members, .. } if head.position == 0 => {
@@ -281,14 +267,15 @@ fn check_signer(head: &Head, event: &Event, key: &str) -> Result<(), Unfit> {
     }
 }
 
+/// None if the tree has more than `max_changes` changes, and so was not checked.
 fn check_files(
     objects: &Objects,
     before: Option<ObjectId>,
     tree: ObjectId,
     event: &Event,
-    most_changes: usize,
-) -> Result<(), Unfit> {
-    let mut added = tree::additions(objects, before, tree, most_changes)?.ok_or(Unfit::Unseen)?;
+    max_changes: usize,
+) -> Result<Option<()>> {
+    let Some(mut added) = tree::additions(objects, before, tree, max_changes)? else { return Ok(None) };
     added.remove(EVENT_FILE);
     for file in &event.files {
         let is_mail = file.path.starts_with("inbox/") || file.path.starts_with("outbox/");
@@ -300,16 +287,6 @@ fn check_files(
             return invalid(format!("{} does not match its digest", file.path));
         }
     }
-    added
-        .keys()
-        .next()
-        .map_or(Ok(()), |path| invalid(format!("it adds {path}, which its event does not list")))
-}
-
-fn too_new() -> Error {
-    Error::new(
-        ErrorCode::LedgerTooNew,
-        format!("the ledger has moved past format {VERSION}, which this foil reads"),
-    )
-    .hint("upgrade Counterfoil")
+    let unlisted = added.keys().next();
+    unlisted.map_or(Ok(Some(())), |path| invalid(format!("it adds {path}, which its event does not list")))
 }

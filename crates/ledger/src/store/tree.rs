@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::Result;
 use gix::ObjectId;
 use gix::objs::Kind;
 
+use super::StoreError;
 use super::objects::{Batch, Objects};
 
 pub(crate) const EVENT_FILE: &str = "event.json";
@@ -37,31 +38,33 @@ impl Entry<'_> {
     }
 }
 
-/// Where a name is among sorted entries. A folder's name ends in `/`.
-fn place(entries: &[Entry], key: &str) -> Option<usize> {
+/// The position of a name among sorted entries. A folder's name ends in `/`.
+fn position(entries: &[Entry], key: &str) -> Option<usize> {
     let (name, is_folder) = key.strip_suffix('/').map_or((key, false), |name| (name, true));
     entries.binary_search_by(|entry| entry.order(&Entry { name, is_folder, id: entry.id })).ok()
 }
 
 fn content(objects: &Objects, tree: Option<ObjectId>) -> Result<Arc<[u8]>> {
-    tree.map_or(Ok(Arc::default()), |tree| objects.recall(tree, Kind::Tree))
+    tree.map_or(Ok(Arc::default()), |tree| objects.read_cached(tree, Kind::Tree))
 }
 
 fn parse<'a>(objects: &Objects, data: &'a [u8]) -> Result<Vec<Entry<'a>>> {
-    let odd = || super::damaged("its tree holds something other than plain files and folders");
+    let malformed = || super::damaged("its tree holds something other than plain files and folders");
     let (mut entries, mut has_files) = (Vec::<Entry>::with_capacity(data.len() / 36), false);
     for entry in gix::objs::TreeRefIter::from_bytes(data, objects.hash) {
-        let entry = entry.map_err(|_| odd())?;
-        let name =
-            std::str::from_utf8(entry.filename).ok().filter(|name| is_plain_name(name)).ok_or_else(odd)?;
+        let entry = entry.map_err(|_| malformed())?;
+        let name = std::str::from_utf8(entry.filename)
+            .ok()
+            .filter(|name| is_plain_name(name))
+            .ok_or_else(malformed)?;
         let is_folder = match entry.mode.kind() {
-            gix::objs::tree::EntryKind::Tree if !has_files || place(&entries, name).is_none() => true,
+            gix::objs::tree::EntryKind::Tree if !has_files || position(&entries, name).is_none() => true,
             gix::objs::tree::EntryKind::Blob => false,
-            _ => return Err(odd()),
+            _ => return Err(malformed()),
         };
         let entry = Entry { name, is_folder, id: entry.oid.to_owned() };
         if entries.last().is_some_and(|last| last.order(&entry).is_ge()) {
-            return Err(odd());
+            return Err(malformed());
         }
         has_files |= !is_folder;
         entries.push(entry);
@@ -74,7 +77,7 @@ pub fn entries(objects: &Objects, tree: Option<ObjectId>) -> Result<BTreeMap<Str
     Ok(parse(objects, &content(objects, tree)?)?.iter().map(|entry| (entry.path(""), entry.id)).collect())
 }
 
-/// Store paths become paths in the mirror, so they can climb nowhere and hide nothing.
+/// Ledger paths become paths in the mirror, so they must not escape it or be hidden files.
 fn is_plain_name(name: &str) -> bool {
     (1..=200).contains(&name.len())
         && !name.starts_with('.')
@@ -86,7 +89,7 @@ pub fn find(objects: &Objects, tree: ObjectId, path: &str) -> Result<Option<Obje
     for name in path.split_inclusive('/') {
         let data = content(objects, at)?;
         let entries = parse(objects, &data)?;
-        at = place(&entries, name).map(|place| entries[place].id);
+        at = position(&entries, name).map(|position| entries[position].id);
     }
     Ok(at)
 }
@@ -102,25 +105,20 @@ pub fn with_files(
     let (mut entries, mut added) = (parse(objects, &before)?, BTreeMap::new());
     let mut folders: BTreeMap<&str, Vec<(&str, ObjectId)>> = BTreeMap::new();
     for &(path, id) in files {
-        match (path.find('/'), place(&entries, path)) {
+        match (path.find('/'), position(&entries, path)) {
             (Some(slash), _) => folders.entry(&path[..=slash]).or_default().push((&path[slash + 1..], id)),
-            (None, Some(place)) if path == EVENT_FILE => entries[place].id = id,
+            (None, Some(position)) if path == EVENT_FILE => entries[position].id = id,
             (None, None) if is_plain_name(path) && !added.contains_key(path) => {
                 added.insert(path, Entry { name: path, is_folder: false, id });
             }
-            _ => {
-                return Err(Error::new(
-                    ErrorCode::PathNotStorable,
-                    format!("{path} cannot be added to the ledger"),
-                ));
-            }
+            _ => return Err(StoreError::BadPath(path.into()).into()),
         }
     }
     for (folder, files) in folders {
-        let place = place(&entries, folder);
-        let id = with_files(objects, batch, place.map(|place| entries[place].id), &files)?;
-        match place {
-            Some(place) => entries[place].id = id,
+        let position = position(&entries, folder);
+        let id = with_files(objects, batch, position.map(|position| entries[position].id), &files)?;
+        match position {
+            Some(position) => entries[position].id = id,
             None => {
                 added.extend([(folder, Entry { name: &folder[..folder.len() - 1], is_folder: true, id })])
             }
@@ -140,12 +138,12 @@ pub fn with_files(
 
 /// The files that `new` adds to `old`. An error if it changes or removes any but `event.json`.
 ///
-/// None if more than `most` files and folders differ.
+/// None if more than `max_changes` files and folders differ.
 pub(crate) fn additions(
     objects: &Objects,
     old: Option<ObjectId>,
     new: ObjectId,
-    most: usize,
+    max_changes: usize,
 ) -> Result<Option<BTreeMap<String, ObjectId>>> {
     let (mut added, mut differing) = (BTreeMap::new(), 0);
     let mut pending = vec![(String::new(), old, new)];
@@ -170,7 +168,7 @@ pub(crate) fn additions(
                 _ => drop(added.insert(entry.path(&folder), entry.id)),
             }
             differing += 1;
-            if differing > most {
+            if differing > max_changes {
                 return Ok(None);
             }
         }

@@ -1,7 +1,6 @@
-//! The open items by who holds them, and the timers by whom they are about.
+//! Open items by holder, and timers by agent.
 //!
-//! Both are counted in `tallies` as they come and go, and indexed in the order that they are listed in,
-//! so no answer here costs more for there being more of them.
+//! Both are counted in `tallies` and indexed in listing order, so no query here slows down as they grow.
 
 use std::collections::BTreeSet;
 
@@ -14,8 +13,8 @@ use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::Index;
-use super::query::{Page, bound};
+use super::query::Page;
+use super::{Index, bound};
 
 /// An item's place in an inbox: new things first, and among them mail before orders.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,7 +22,7 @@ pub enum Rank {
     Unread,
     Read,
     ToReview,
-    TakenUp,
+    Claimed,
     Ready,
     NotReady,
 }
@@ -34,23 +33,23 @@ impl Rank {
             (Item::Order(order), true) if order.state == OrderState::Open => Self::Ready,
             (Item::Order(order), false) if order.state == OrderState::Open => Self::NotReady,
             (Item::Order(_), true) => Self::ToReview,
-            (Item::Order(_), false) => Self::TakenUp,
+            (Item::Order(_), false) => Self::Claimed,
             (_, true) => Self::Unread,
             (_, false) => Self::Read,
         }
     }
 }
 
-/// Open items that are alike in all that a count asks about. No holder or reviewer is an empty name.
-pub struct Pile<'a> {
+/// Open items that are counted together. A missing holder or reviewer is an empty string.
+pub struct Bucket<'a> {
     pub holder: &'a str,
     pub rank: u8,
     kind: &'a str,
-    author: &'a str,
+    pub author: &'a str,
     pub reviewer: &'a str,
 }
 
-impl<'a> Pile<'a> {
+impl<'a> Bucket<'a> {
     pub fn of(item: &'a Item, kind: &'a str, operator: &'a MemberName) -> Self {
         let reviewer = match item {
             Item::Order(order) => order.spec.review.as_deref().unwrap_or(""),
@@ -85,27 +84,24 @@ pub(crate) fn timer_tally(limit: &str) -> String {
 }
 
 impl Index {
-    fn count_held(&self, holder: &str, counts: impl Fn(&Pile) -> bool) -> Result<usize> {
-        let piles = self.tallies(&format!("{HELD_BY}{holder}"))?;
-        let counted =
-            piles.iter().filter(|(name, _)| Pile::read(holder, name).is_some_and(|pile| counts(&pile)));
-        Ok(counted.map(|(_, count)| count).sum())
+    fn count_held(&self, holder: &str, counts: impl Fn(&Bucket) -> bool) -> Result<usize> {
+        let buckets = self.tallies(&format!("{HELD_BY}{holder}"))?;
+        let is_counted = |name| Bucket::read(holder, name).is_some_and(|bucket| counts(&bucket));
+        Ok(buckets.iter().filter(|(name, _)| is_counted(name)).map(|(_, count)| count).sum())
     }
 
     fn holders(&self) -> Result<BTreeSet<String>> {
         let sql = "SELECT kind FROM tallies WHERE kind BETWEEN ?1 AND ?1 || char(0x10ffff) AND count > 0";
-        let kinds: Vec<String> = self.rows(sql, [HELD_BY], |row| row.get(0))?;
+        let kinds = self.strings(sql, [HELD_BY])?;
         Ok(kinds.iter().filter_map(|kind| kind.strip_prefix(HELD_BY)).map(Into::into).collect())
     }
 
-    /// Orders that can be claimed now: by somebody, or by one agent, who may be allowed their own.
+    /// Orders that can be claimed now, by anyone or by one agent. The flag allows that agent's own orders.
     pub fn ready(&self, agent: Option<(&MemberName, bool)>, limit: usize) -> Result<Page<Order>> {
-        let (name, barred_author) = (
-            agent.map(|(name, _)| name.as_str()),
-            agent.filter(|(_, own)| !own).map(|(name, _)| name.as_str()),
-        );
-        let is_free = |pile: &Pile| {
-            pile.is(Rank::Ready) && Some(pile.reviewer) != name && Some(pile.author) != barred_author
+        let name = agent.map(|(name, _)| name.as_str());
+        let barred_author = agent.filter(|(_, own)| !own).map(|(name, _)| name.as_str());
+        let is_free = |bucket: &Bucket| {
+            bucket.is(Rank::Ready) && Some(bucket.reviewer) != name && Some(bucket.author) != barred_author
         };
         self.transaction(|| {
             let holders =
@@ -132,17 +128,30 @@ impl Index {
         })
     }
 
-    fn ranked(&self, member: &MemberName, rank: Rank, limit: usize) -> Result<Vec<Item>> {
+    fn ranked(&self, holder: &str, rank: Rank, limit: usize) -> Result<Vec<Item>> {
         let sql = "SELECT json FROM items WHERE is_open AND holder = ? AND rank = ? ORDER BY number LIMIT ?";
-        self.records(sql, params![member.as_str(), rank as u8, bound(limit)])
+        self.records(sql, params![holder, rank as u8, bound(limit)])
     }
 
-    /// The orders in a member's inbox that they have taken up.
-    pub fn held(&self, member: &MemberName) -> Result<Vec<Item>> {
-        self.ranked(member, Rank::TakenUp, usize::MAX)
+    /// The first orders that a member works on, and then those that they are to review.
+    pub fn in_progress(&self, member: &MemberName, limit: usize) -> Result<Vec<Order>> {
+        let mut items = self.ranked(member, Rank::Claimed, limit)?;
+        items.extend(self.ranked(member, Rank::ToReview, limit - items.len())?);
+        Ok(items.into_iter().filter_map(Item::into_order).collect())
     }
 
-    /// The items in a member's inbox that they have not taken up.
+    /// The first of a holder's unread items, read items, and orders that are not ready.
+    pub fn waiting_by_rank(&self, holder: &str, limit: usize) -> Result<Vec<Vec<Item>>> {
+        let ranks = [Rank::Unread, Rank::Read, Rank::NotReady];
+        ranks.into_iter().map(|rank| self.ranked(holder, rank, limit)).collect()
+    }
+
+    /// The orders in a member's inbox that they have claimed.
+    pub(crate) fn claimed(&self, member: &MemberName) -> Result<Vec<Item>> {
+        self.ranked(member, Rank::Claimed, usize::MAX)
+    }
+
+    /// The items in a member's inbox that they have not read or claimed.
     pub fn fresh(&self, member: &MemberName, limit: usize) -> Result<Vec<Item>> {
         self.transaction(|| {
             let mut items = Vec::new();
@@ -164,24 +173,24 @@ impl Index {
 
     pub fn open_mail(&self, member: &MemberName) -> Result<usize> {
         let message = IdKind::Message.to_string();
-        self.count_held(member, |pile| pile.kind == message)
+        self.count_held(member, |bucket| bucket.kind == message)
     }
 
     /// How many ready orders are for anyone.
     pub fn unaddressed(&self) -> Result<usize> {
-        self.count_held("", |pile| pile.is(Rank::Ready))
+        self.count_held("", |bucket| bucket.is(Rank::Ready))
     }
 
     /// How many timers of one limit began by `cutoff`, by code and agent.
     ///
-    /// Only the timers that have yet to run out are counted one by one, and only if some others have.
+    /// Timers that have not expired are counted row by row, and only in a group where some have.
     pub fn due_counts(&self, limit: TimeLimit, cutoff: Timestamp) -> Result<Vec<(String, String, usize)>> {
         const GROUP: &str = "FROM timers WHERE limit_name = ?1 AND code = ?2 AND agent = ?3";
         let (limit, mut counts) = (limit.to_string(), Vec::new());
         for (name, all) in self.tallies(&timer_tally(&limit))? {
             let (code, agent) = name.split_once(' ').unwrap_or_default();
             let group = params![limit, code, agent, cutoff.as_millisecond()];
-            if self.value::<i64>(&format!("SELECT 1 {GROUP} AND since_ms <= ?4"), group)?.is_some() {
+            if self.exists(&format!("SELECT 1 {GROUP} AND since_ms <= ?4"), group)? {
                 let running = self.count(&format!("SELECT count(*) {GROUP} AND since_ms > ?4"), group)?;
                 counts.push((code.into(), agent.into(), all.saturating_sub(running)));
             }
@@ -206,11 +215,11 @@ impl Index {
         limit: TimeLimit,
         cutoff: Timestamp,
         (code, agent): (&str, &str),
-        most: usize,
+        max: usize,
     ) -> Result<Vec<Alarm>> {
         let sql = "SELECT json FROM timers WHERE limit_name = ? AND since_ms <= ? AND code = ? AND agent = ?
                    ORDER BY since_ms, id LIMIT ?";
-        self.alarms(sql, params![limit.to_string(), cutoff.as_millisecond(), code, agent, bound(most)])
+        self.alarms(sql, params![limit.to_string(), cutoff.as_millisecond(), code, agent, bound(max)])
     }
 
     fn alarms(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Alarm>> {

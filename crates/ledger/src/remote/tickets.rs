@@ -1,5 +1,5 @@
-//! Taking turns. A push wins only if no other comes between its fetch and itself, so a machine with a
-//! slow link could lose for ever. One that keeps losing posts a ticket, and all others wait behind it.
+//! A fair queue for pushes. A push wins only if no other comes between its fetch and itself, so a machine
+//! with a slow link could lose for ever. One that keeps losing posts a ticket, and the others wait behind it.
 //!
 //! A ticket is a ref named `<ledger position>-<nonce>-<milliseconds that its fetches take>`. Tickets only
 //! delay: the push alone decides.
@@ -11,42 +11,45 @@ use counterfoil_model::error::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::contact::age;
-use super::transport::{LINE, Seen};
+use super::age;
+use super::transport::{RemoteRefs, TICKET_REFS};
 
-/// A ticket at the head of the line is waited for this many times its own fetch, within these bounds.
-const PATIENCE: (u32, Duration, Duration) = (12, Duration::from_secs(3), Duration::from_secs(30));
+/// The first ticket's turn lasts this many of its machine's fetches, within the limits below.
+const TURN_FETCHES: u32 = 12;
+const MIN_TURN: Duration = Duration::from_secs(3);
+const MAX_TURN: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Line {
+pub struct TicketQueue {
     /// Oldest first.
     waiting: Vec<String>,
-    /// Since when the first of them has been first.
+    /// When the first ticket's turn began.
     since: Option<Timestamp>,
-    /// Their machines did not push in time, and are taken to be gone.
+    /// Tickets whose machines did not push in time.
     pub lapsed: Vec<String>,
 }
 
 pub(crate) fn ticket(position: i64, fetch_took: Duration) -> Result<String> {
     let nonce = counterfoil_model::id::hex(&outside::random::<4>()?);
-    Ok(format!("{LINE}{position:012}-{nonce}-{}", fetch_took.as_millis()))
+    Ok(format!("{TICKET_REFS}{position:012}-{nonce}-{}", fetch_took.as_millis()))
 }
 
-fn patience(ticket: &str) -> Duration {
+fn turn_length(ticket: &str) -> Duration {
     let fetch_took = ticket.rsplit('-').next().and_then(|ms| ms.parse::<u32>().ok()).unwrap_or(0);
-    (Duration::from_millis(fetch_took.into()) * PATIENCE.0).clamp(PATIENCE.1, PATIENCE.2)
+    (Duration::from_millis(fetch_took.into()) * TURN_FETCHES).clamp(MIN_TURN, MAX_TURN)
 }
 
-impl Line {
-    pub fn follow(&mut self, seen: &Seen) {
+impl TicketQueue {
+    pub fn update(&mut self, seen: &RemoteRefs) {
         let mut waiting: Vec<String> = seen.others.iter().map(|(name, _)| name.clone()).collect();
-        waiting.retain(|name| name.starts_with(LINE));
+        waiting.retain(|name| name.starts_with(TICKET_REFS));
         waiting.sort();
         self.lapsed.retain(|name| waiting.contains(name));
         waiting.retain(|name| !self.lapsed.contains(name));
         let waited = self.since.and_then(age).filter(|_| waiting.first() == self.waiting.first());
-        let has_lapsed = waiting.first().zip(waited).is_some_and(|(first, waited)| waited > patience(first));
+        let has_lapsed =
+            waiting.first().zip(waited).is_some_and(|(first, waited)| waited > turn_length(first));
         if has_lapsed {
             self.lapsed.push(waiting.remove(0));
         }
@@ -56,7 +59,7 @@ impl Line {
         self.waiting = waiting;
     }
 
-    pub fn holds(&self, ticket: &str) -> bool {
+    pub fn contains(&self, ticket: &str) -> bool {
         self.waiting.iter().any(|name| name == ticket)
     }
 
@@ -64,7 +67,7 @@ impl Line {
         self.waiting.retain(|name| name != ticket);
     }
 
-    /// How many wait before this ticket, or before a machine that has none.
+    /// How many tickets are ahead of this one, or of a machine that has none.
     pub(crate) fn ahead_of(&self, ticket: Option<&str>) -> usize {
         self.waiting.iter().take_while(|name| ticket.is_none_or(|ticket| name.as_str() < ticket)).count()
     }

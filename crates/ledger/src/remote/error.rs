@@ -1,7 +1,7 @@
-//! Why a remote did not do what it was asked, in words that name the cause.
+//! Why a fetch or a push failed.
 
 use counterfoil_git::JobOutcome;
-use counterfoil_model::error::{Error, ErrorCode};
+use counterfoil_model::error::{Diagnostic, Error, ErrorCode};
 use counterfoil_model::text::{one_line, scrub};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,9 @@ pub enum RemoteErrorKind {
     RemoteMoved,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// It is saved between commands and shown in `--json` output, so it holds git's message and not a source.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
 pub struct RemoteError {
     pub code: RemoteErrorKind,
     pub message: String,
@@ -36,7 +38,7 @@ const DENIALS: &[&str] = &[
     "returned error: 401",
     "returned error: 403",
 ];
-/// Git says these only when nothing was sent.
+/// Git prints these only when nothing was sent.
 const NO_CONNECTION: &[&str] = &[
     "unable to connect",
     "unable to look up",
@@ -48,7 +50,7 @@ const NO_CONNECTION: &[&str] = &[
     "ssh: connect to host",
 ];
 /// What git adds to every failure, and its progress.
-const CHATTER: &[&str] = &[
+const NOISE: &[&str] = &[
     "hint:",
     "warning:",
     "Enumerating",
@@ -78,75 +80,84 @@ impl RemoteError {
             RemoteErrorKind::PushRefused => "have the remote's owner allow it; foil sync tries again",
             RemoteErrorKind::RemoteMoved => "ask the operator where it is, and foil join it there",
             RemoteErrorKind::RemoteRewound => {
-                "find out who did it; the operator puts it back with foil repair"
+                "find out who did it; the operator restores it with foil repair"
             }
             RemoteErrorKind::RemoteRewritten => {
-                "find out who did it; the remote's owner has to put it back, since foil never forces a push"
+                "find out who did it; the remote's owner has to restore it, since foil never forces a push"
             }
         };
         Self { code, message: message.into(), hint: hint.into() }
     }
 
-    /// Reads a fetch or a push that failed before the remote had ruled on any ref.
-    pub fn of(remote: &str, outcome: &JobOutcome) -> Self {
+    pub(super) fn unreachable(remote: &str, cause: impl std::fmt::Display) -> Self {
+        Self::new(RemoteErrorKind::Offline, format!("{remote} cannot be reached: {cause}"))
+    }
+
+    /// Classifies a fetch or a push that failed before the remote had accepted or rejected any ref.
+    pub(super) fn of(remote: &str, outcome: &JobOutcome) -> Self {
         if outcome.timed_out {
             let waited = counterfoil_model::duration::rough(outcome.duration);
-            return Self::new(
-                RemoteErrorKind::Offline,
-                format!("{remote} cannot be reached: no answer in {waited}"),
-            );
+            return Self::unreachable(remote, format!("no answer in {waited}"));
         }
-        match said(outcome) {
-            said if says_any(outcome, DENIALS) => {
-                Self::new(RemoteErrorKind::RemoteDenied, format!("{remote} denies access: {said}"))
+        match error_text(outcome) {
+            error_text if stderr_contains(outcome, DENIALS) => {
+                Self::new(RemoteErrorKind::RemoteDenied, format!("{remote} denies access: {error_text}"))
             }
-            said => Self::new(RemoteErrorKind::Offline, format!("{remote} cannot be reached: {said}")),
+            error_text => Self::unreachable(remote, error_text),
         }
     }
 
-    /// The remote's history is not ours.
+    /// The remote's history does not contain ours.
     pub fn is_damage(&self) -> bool {
         matches!(self.code, RemoteErrorKind::RemoteRewound | RemoteErrorKind::RemoteRewritten)
     }
 
+    /// Whether an error means that the remote is unreachable, refuses, or has lost history.
     pub fn is_the_remotes_fault(error: &Error) -> bool {
-        use RemoteErrorKind::{Offline, PushRefused, RemoteDenied, RemoteRewound, RemoteRewritten};
-        [Offline, RemoteDenied, PushRefused, RemoteRewound, RemoteRewritten]
-            .into_iter()
-            .any(|cause| Self::new(cause, "").error().code == error.code)
+        use ErrorCode::{Offline, PushRefused, RemoteDenied, RemoteRewound, RemoteRewritten};
+        matches!(error.code, Offline | RemoteDenied | PushRefused | RemoteRewound | RemoteRewritten)
     }
 
     pub fn error(&self) -> Error {
-        let error = match self.code {
-            RemoteErrorKind::Offline => Error::new(ErrorCode::Offline, &self.message),
-            RemoteErrorKind::Contended => Error::new(ErrorCode::Contended, &self.message),
-            RemoteErrorKind::RemoteDenied => Error::new(ErrorCode::RemoteDenied, &self.message),
-            RemoteErrorKind::PushRefused => Error::new(ErrorCode::PushRefused, &self.message),
-            RemoteErrorKind::RemoteMoved => Error::new(ErrorCode::RemoteMoved, &self.message),
-            RemoteErrorKind::RemoteRewound => Error::new(ErrorCode::RemoteRewound, &self.message),
-            RemoteErrorKind::RemoteRewritten => Error::new(ErrorCode::RemoteRewritten, &self.message),
-        };
-        error.hint(&self.hint)
+        self.clone().into()
+    }
+}
+
+impl Diagnostic for RemoteError {
+    fn code(&self) -> ErrorCode {
+        match self.code {
+            RemoteErrorKind::Offline => ErrorCode::Offline,
+            RemoteErrorKind::Contended => ErrorCode::Contended,
+            RemoteErrorKind::RemoteDenied => ErrorCode::RemoteDenied,
+            RemoteErrorKind::PushRefused => ErrorCode::PushRefused,
+            RemoteErrorKind::RemoteMoved => ErrorCode::RemoteMoved,
+            RemoteErrorKind::RemoteRewound => ErrorCode::RemoteRewound,
+            RemoteErrorKind::RemoteRewritten => ErrorCode::RemoteRewritten,
+        }
+    }
+
+    fn hint(&self) -> String {
+        self.hint.clone()
     }
 }
 
 pub(crate) fn sent_nothing(outcome: &JobOutcome) -> bool {
-    says_any(outcome, DENIALS) || says_any(outcome, NO_CONNECTION)
+    stderr_contains(outcome, DENIALS) || stderr_contains(outcome, NO_CONNECTION)
 }
 
-pub(crate) fn says_any(outcome: &JobOutcome, phrases: &[&str]) -> bool {
-    let said = String::from_utf8_lossy(&outcome.stderr).to_lowercase();
-    phrases.iter().any(|phrase| said.contains(phrase))
+pub(crate) fn stderr_contains(outcome: &JobOutcome, phrases: &[&str]) -> bool {
+    let error_text = String::from_utf8_lossy(&outcome.stderr).to_lowercase();
+    phrases.iter().any(|phrase| error_text.contains(phrase))
 }
 
-/// Git's complaint and the remote's own words, in one line with no secret in it.
-pub fn said(outcome: &JobOutcome) -> String {
+/// The error text of git and of the remote, in one line and without secrets.
+pub fn error_text(outcome: &JobOutcome) -> String {
     let text = String::from_utf8_lossy(&outcome.stderr);
     let lines = text.split(['\n', '\r']).map(|line| {
         let bare = |line: &'_ str, label| line.strip_prefix(label).unwrap_or(line).trim().to_owned();
         ["remote:", "fatal:", "error:"].into_iter().fold(line.to_owned(), |line, label| bare(&line, label))
     });
-    let lines = lines.filter(|line| !line.is_empty() && !CHATTER.iter().any(|start| line.starts_with(start)));
+    let lines = lines.filter(|line| !line.is_empty() && !NOISE.iter().any(|start| line.starts_with(start)));
     let joined = lines.collect::<Vec<_>>().join(" ");
     let words: Vec<String> = joined.split(' ').map(counterfoil_git::without_login).collect();
     one_line(&scrub(&words.join(" ")), 400)

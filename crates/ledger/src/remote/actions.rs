@@ -1,18 +1,18 @@
-//! What each kind of act needs of the remote.
+//! What each kind of action needs from the remote.
 
-use counterfoil_model::event::{Action, ForcedStep, RequestKind};
-use counterfoil_model::id::{CommitId, Id};
+use counterfoil_model::event::{Action, ForcedStep, RequestKind, SubmittedWork};
+use counterfoil_model::id::Id;
 
-/// Whether the act has to be known to stand before its command may go on. These never wait in the outbox.
-pub(crate) fn is_exclusive(act: &Action) -> bool {
-    match act {
+/// Whether the remote must accept the action before its command continues. These never wait in the outbox.
+pub(crate) fn is_exclusive(action: &Action) -> bool {
+    match action {
         // Somebody acts on the answer, and two machines must not both do so.
         Action::Claim { .. }
         | Action::Order { claim: Some(_), .. }
         | Action::Use { .. }
         | Action::Land { .. }
         | Action::ThenStarted { .. }
-        // These rest on what their author saw just now.
+        // These depend on what their author has just seen.
         | Action::Answer { .. }
         | Action::Amend { .. }
         | Action::Arrived { .. }
@@ -56,9 +56,9 @@ pub(crate) fn is_exclusive(act: &Action) -> bool {
     }
 }
 
-/// The items that an act of the outbox makes or moves.
-pub fn subjects(act: &Action) -> Vec<&Id> {
-    match act {
+/// The items that a queued action creates or changes.
+pub fn subjects(action: &Action) -> Vec<&Id> {
+    match action {
         Action::Order { orders, .. } => orders.iter().map(|filing| &filing.id).collect(),
         Action::Send { letter } => vec![&letter.id],
         Action::Ask { request, wish: RequestKind::Permission { then: Some(then), .. }, .. } => {
@@ -76,13 +76,13 @@ pub fn subjects(act: &Action) -> Vec<&Id> {
         | Action::ThenHeld { order: id, .. }
         | Action::ThenFinished { order: id, .. }
         | Action::Recheck { order: id, .. } => vec![id],
-        _ => bound_to_claim(act).into_iter().collect(),
+        _ => bound_to_claim(action).into_iter().collect(),
     }
 }
 
-/// The order of an act that names no claim, and yet means only the one that its author knew of.
-pub(crate) fn bound_to_claim(act: &Action) -> Option<&Id> {
-    match act {
+/// The order, for an action that names no claim but applies only to the claim that its author knew of.
+pub(crate) fn bound_to_claim(action: &Action) -> Option<&Id> {
+    match action {
         Action::Repin { order, .. }
         | Action::Attempt { order, .. }
         | Action::Halt { order, .. }
@@ -96,11 +96,11 @@ pub(crate) fn bound_to_claim(act: &Action) -> Option<&Id> {
     }
 }
 
-/// The order and the commit that another machine will have to judge.
-pub fn work(act: &Action) -> Option<(&Id, &CommitId)> {
-    match act {
+/// The order and the work that another machine will have to judge.
+pub fn work(action: &Action) -> Option<(&Id, &SubmittedWork)> {
+    match action {
         Action::Submit { order, work, .. }
-        | Action::Force { order, step: ForcedStep::Submit { work }, .. } => Some((order, &work.commit)),
+        | Action::Force { order, step: ForcedStep::Submit { work }, .. } => Some((order, work)),
         _ => None,
     }
 }

@@ -1,4 +1,4 @@
-//! Entering events in the index.
+//! Applies events to the index.
 
 use std::cell::RefCell;
 
@@ -13,18 +13,18 @@ use gix::ObjectId;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::open::{Pile, timer_tally};
+use super::inbox::{Bucket, timer_tally};
 use super::pending::Change;
 use super::{Head, Index};
 
-/// The index as the rules see it. A failed read must not pass for "no such item", so it is kept.
+/// The index as the rules see it. A failed read must not look like a missing item, so its error is kept.
 struct View<'a> {
     index: &'a Index,
     failure: RefCell<Option<Error>>,
 }
 
 impl View<'_> {
-    fn keep<T: Default>(&self, result: Result<T>) -> T {
+    fn or_keep_error<T: Default>(&self, result: Result<T>) -> T {
         result.unwrap_or_else(|error| {
             self.failure.replace(Some(error));
             T::default()
@@ -34,30 +34,35 @@ impl View<'_> {
 
 impl Records for View<'_> {
     fn item(&self, id: &Id) -> Option<Item> {
-        self.keep(self.index.item(id))
+        self.or_keep_error(self.index.item(id))
     }
 
     fn linked_to(&self, id: &Id) -> Vec<Id> {
-        self.keep(self.index.linked_to(id))
+        self.or_keep_error(self.index.linked_to(id))
     }
 }
 
 impl Index {
-    /// What the rules say to an event that comes next.
-    pub fn decide(&self, head: &Head, event: &Event) -> Result<Result<Changes, Refusal>> {
+    pub fn linked_to(&self, id: &Id) -> Result<Vec<Id>> {
+        if self.pending.borrow().has_links {
+            self.write_pending()?;
+        }
+        let sql = "SELECT source FROM links JOIN items ON id = source WHERE target = ? ORDER BY number";
+        self.ids(sql, [id.as_str()])
+    }
+
+    /// Applies the rules to the event that would come next, without changing the index.
+    pub(crate) fn decide(&self, head: &Head, event: &Event) -> Result<Result<Changes, Refusal>> {
         if self.commit_of(&event.id)?.is_some() {
-            return Ok(Err(Refusal::new(
-                ErrorCode::RepeatedEvent,
-                format!("it repeats event {}", event.id),
-                "",
-            )));
+            let message = format!("it repeats event {}", event.id);
+            return Ok(Err(Refusal::new(ErrorCode::RepeatedEvent, message, "")));
         }
         let view = View { index: self, failure: RefCell::new(None) };
         let decision = rules::apply(event, &head.team, &view);
         view.failure.take().map_or(Ok(decision), Err)
     }
 
-    pub fn enter(
+    pub(crate) fn insert_event(
         &self,
         head: &mut Head,
         commit: ObjectId,
@@ -80,21 +85,12 @@ impl Index {
         if !event.files.is_empty() {
             self.tally("files", &day(event.time), event.files.len() as i64)?;
         }
+        let (id, actor, summary) = (event.id.as_str(), event.actor.as_str(), describe::act(&event.action));
         self.run(
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0)",
-            params![
-                position,
-                head.tip,
-                event.id.as_str(),
-                event.actor.as_str(),
-                time,
-                kind(&event.action),
-                describe::act(&event.action),
-                event.unattended,
-                key,
-            ],
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, NULL)",
+            params![position, head.tip, id, actor, time, kind(&event.action), summary, event.unattended, key],
         )?;
-        self.run("REPLACE INTO actors VALUES (?, ?, ?)", params![event.actor.as_str(), position, time])?;
+        self.run("REPLACE INTO actors VALUES (?, ?, ?)", params![actor, position, time])?;
         if changes.acknowledged.is_some() || changes.raised.is_some() {
             self.write_pending()?;
         }
@@ -102,7 +98,7 @@ impl Index {
             let alarm = params![id.as_str(), code.to_string(), subject];
             self.run("REPLACE INTO acknowledged VALUES (?, ?, ?)", alarm)?;
             let sql = "SELECT 1 FROM timers WHERE id = ? AND code = ? AND json ->> 'subject' = ?";
-            if self.value::<i64>(sql, alarm)?.is_some() {
+            if self.exists(sql, alarm)? {
                 self.stop_timer(id)?;
             }
             self.run("REPLACE INTO history VALUES (?, ?)", params![subject, position])?;
@@ -113,34 +109,29 @@ impl Index {
             self.run("REPLACE INTO history VALUES (?, ?)", params![item.id().as_str(), position])?;
         }
         for (agent, subject) in &changes.news {
-            self.run(
-                "REPLACE INTO news VALUES (?, ?, ?)",
-                params![agent.as_str(), position, subject.as_str()],
-            )?;
+            let row = params![agent.as_str(), position, subject.as_str()];
+            self.run("REPLACE INTO news VALUES (?, ?, ?)", row)?;
         }
-        changes.repaired.iter().try_for_each(|commit| {
-            self.run(
-                "UPDATE events SET repaired = 1 WHERE fault IS NOT NULL AND NOT repaired AND commit_id = ?",
-                [commit],
-            )
-        })
+        let sql = "UPDATE events SET repaired = 1 WHERE fault IS NOT NULL AND NOT repaired AND commit_id = ?";
+        changes.repaired.iter().try_for_each(|commit| self.run(sql, [commit]))
     }
 
-    /// Enters a commit that has no effect. Its author is only what it claims.
-    pub(crate) fn enter_fault(
+    /// Adds a commit that has no effect. Its author is unverified.
+    pub(crate) fn insert_invalid(
         &self,
         head: &mut Head,
         commit: ObjectId,
         author: Option<(String, Timestamp)>,
         cause: &str,
+        lost_object: Option<ObjectId>,
     ) -> Result<()> {
         head.position += 1;
         head.tip = Some(commit.to_string());
         let time = author.map_or(0, |(_, time)| time.as_millisecond());
-        self.run(
-            "INSERT INTO events VALUES (?, ?, NULL, '', ?, 'invalid', ?, 0, NULL, ?, 0)",
-            params![head.position, head.tip, time, format!("invalid, and without effect: {cause}"), cause],
-        )
+        let (summary, lost) =
+            (format!("invalid, and without effect: {cause}"), lost_object.map(|id| id.to_string()));
+        let sql = "INSERT INTO events VALUES (?, ?, NULL, '', ?, 'invalid', ?, 0, NULL, ?, 0, ?)";
+        self.run(sql, params![head.position, head.tip, time, summary, cause, lost])
     }
 
     fn put(&self, item: &Item, operator: &MemberName, time_ms: i64) -> Result<()> {
@@ -149,23 +140,19 @@ impl Index {
         }
         let is_pending = self.pending.borrow().item(item.id()).is_some();
         let stored = if is_pending { None } else { self.item(item.id())? };
-        self.pending.borrow_mut().add(Change {
-            stored,
-            item: item.clone(),
-            operator: operator.clone(),
-            time_ms,
-        });
+        let change = Change { stored, item: item.clone(), operator: operator.clone(), time_ms };
+        self.pending.borrow_mut().add(change);
         Ok(())
     }
 
     pub(crate) fn write_pending(&self) -> Result<()> {
-        self.pending.take().into_changes().iter().try_for_each(|change| self.store(change))
+        self.pending.take().changes.iter().try_for_each(|change| self.store(change))
     }
 
     fn store(&self, Change { stored, item, operator, time_ms }: &Change) -> Result<()> {
         let (id, kind) = (item.id().as_str(), item.id().kind().to_string());
         match (stored, item) {
-            (Some(old), _) => self.unlist(old, &kind, operator)?,
+            (Some(old), _) => self.remove_rows(old, &kind, operator)?,
             (None, Item::Message(message)) => self.tally("mail", &message.letter.to, 1)?,
             (None, _) => {}
         }
@@ -173,24 +160,13 @@ impl Index {
             Item::Order(order) if item.is_open() => Some(serde_json::to_string(&order.spec.files)?),
             _ => None,
         };
-        let pile = Pile::of(item, &kind, operator);
+        let Bucket { holder, rank, author, reviewer, .. } = Bucket::of(item, &kind, operator);
+        let (state, is_open, json) = (item.state(), item.is_open(), serde_json::to_string(item)?);
         self.run(
             "INSERT INTO items VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE
              SET state = ?3, holder = ?5, is_open = ?6, rank = ?7, touched_ms = ?8, files = ?9,
                  reviewer = ?10, json = ?11",
-            params![
-                id,
-                kind,
-                item.state(),
-                item.created().by.as_str(),
-                pile.holder,
-                item.is_open(),
-                pile.rank,
-                time_ms,
-                files,
-                pile.reviewer,
-                serde_json::to_string(item)?,
-            ],
+            params![id, kind, state, author, holder, is_open, rank, time_ms, files, reviewer, json],
         )?;
         self.tally_item(item, &kind, operator, 1)?;
         for target in item.links() {
@@ -225,8 +201,8 @@ impl Index {
         })
     }
 
-    /// Takes out the rows that an item's earlier state put in.
-    fn unlist(&self, old: &Item, kind: &str, operator: &MemberName) -> Result<()> {
+    /// Removes the rows of an item's earlier state.
+    fn remove_rows(&self, old: &Item, kind: &str, operator: &MemberName) -> Result<()> {
         let id = old.id().as_str();
         self.tally_item(old, kind, operator, -1)?;
         for target in old.links() {
@@ -240,8 +216,8 @@ impl Index {
 
     fn tally_item(&self, item: &Item, kind: &str, operator: &MemberName, change: i64) -> Result<()> {
         if item.is_open() {
-            let (held_by, pile) = Pile::of(item, kind, operator).tally();
-            self.tally(&held_by, &pile, change)?;
+            let (held_by, bucket) = Bucket::of(item, kind, operator).tally();
+            self.tally(&held_by, &bucket, change)?;
         }
         self.tally(kind, &item.state(), change)
     }
@@ -259,10 +235,10 @@ fn pins(item: &Item) -> Vec<(&str, &str)> {
     objects.map(|(path, object)| (&**path, object.as_deref().unwrap_or(""))).collect()
 }
 
-/// The tag, which is written first. The writing is cut off after it, since the rest can be large.
-fn kind(act: &Action) -> String {
+/// The action's serde tag. It is written first, and the small buffer cuts off the rest, which can be large.
+fn kind(action: &Action) -> String {
     let mut start = [0; 48];
-    let _ = serde_json::to_writer(&mut start[..], act);
+    let _ = serde_json::to_writer(&mut start[..], action);
     String::from_utf8_lossy(start.split(|byte| *byte == b'"').nth(3).unwrap_or_default()).into_owned()
 }
 
