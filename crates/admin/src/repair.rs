@@ -1,7 +1,7 @@
-//! Repairing the ledger: fetching what its remote still has, and accounting for the rest.
+//! Repairs the ledger: fetches what its remote still has, and records the rest of the damage.
 //!
-//! A shared ledger never gives an event up. It still counts on the other machines, so the two would
-//! disagree about who holds what.
+//! A shared ledger never abandons an event. The event is still valid on other machines, which would then
+//! disagree about who has which order.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -9,17 +9,17 @@ use std::rc::Rc;
 use counterfoil_core::integrity::{LedgerProblem, ProblemCode};
 use counterfoil_core::{remotes, verify};
 use counterfoil_ledger::remote::{GitRemote, Remote, Transport};
-use counterfoil_ledger::store::{Repository, Store};
-use counterfoil_ledger::{Delivery, Session, append, store};
+use counterfoil_ledger::store::{self, Repository, Store};
+use counterfoil_ledger::{Delivery, Session, append};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, Progress, RepoPaths};
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::Result;
 use counterfoil_model::event::Action;
 use counterfoil_model::team::Role;
 use serde_json::json;
 use tempfile::TempDir;
 
-/// An empty ledger beside the real one, which goes when this is dropped.
+/// An empty ledger beside the real one, deleted on drop.
 pub(crate) struct ScratchLedger {
     pub paths: RepoPaths,
     pub repository: Repository,
@@ -28,8 +28,7 @@ pub(crate) struct ScratchLedger {
 
 impl ScratchLedger {
     pub fn beside(real: &RepoPaths) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("foil-scratch.").tempdir_in(&real.common);
-        let folder = folder.at("write to", &real.common)?;
+        let folder = TempDir::with_prefix_in("foil-scratch.", &real.common).at("write to", &real.common)?;
         let paths = real.with_store(folder.path().into());
         let repository = Repository { dir: paths.ledger() };
         repository.create(real.hash()?)?;
@@ -37,12 +36,12 @@ impl ScratchLedger {
     }
 }
 
-/// Puts back from the remote what a shared ledger has lost, and returns the problems that this ended.
+/// Fetches what a shared ledger has lost, and returns the problems that this fixed.
 ///
-/// It works on a ledger that is too damaged to open. It changes no history, so anyone may.
+/// It works on a ledger that is too damaged to open. It changes no history, so anyone may run it.
 pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Vec<LedgerProblem>> {
     let (paths, home) = (RepoPaths::find(dir)?, Home::from_environment()?);
-    Remote::put_back(&paths, &home)?;
+    Remote::restore(&paths, &home)?;
     let Some(remote) = Remote::of(&paths)? else { return Ok(Vec::new()) };
     let verify = || verify::ledger(dir, caller.clone(), console.clone()).map(|found| found.problems);
     let mut problems = verify()?;
@@ -50,7 +49,7 @@ pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Resul
     // Git fetches nothing into a repository whose ref is broken.
     if !problems.iter().any(LedgerProblem::is_loss)
         && repository.broken_tip().is_none()
-        && Store::open(&paths, &home)?.losses_given_up()?.is_empty()
+        && Store::open(&paths, &home)?.index.abandoned_objects()?.is_empty()
     {
         return Ok(Vec::new());
     }
@@ -66,9 +65,9 @@ pub fn fetch_lost(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Resul
             .hint("repair it once the remote answers, or from a backup: foil restore FOLDER")
     })?;
     repository.complete(paths.hash()?)?;
-    repository.mend_from(&copy.repository, &[])?;
-    // Without a tip that was verified here, nothing says that the remote's ledger is the team's.
-    let verified = home.memory(&repository.dir).recall();
+    repository.copy_lost_objects(&copy.repository, &[])?;
+    // Without a tip that was verified here, nothing shows that the remote's ledger is the team's.
+    let verified = home.tip_record(&repository.dir).load();
     let broken = repository.broken_tip().filter(|found| verified.is_some() && *found != verified);
     if let Some((found, tip)) = broken.zip(tip) {
         repository.restart_at(&paths, found.as_deref(), &tip)?;
@@ -92,29 +91,29 @@ pub fn repair(session: &Session) -> Result<Vec<LedgerProblem>> {
     let (faults, others): (Vec<&LedgerProblem>, Vec<&LedgerProblem>) =
         problems.iter().partition(|problem| problem.code == ProblemCode::InvalidCommit);
     let commits = faults.iter().map(|problem| problem.subject.clone()).collect();
-    let act =
+    let action =
         Action::Repair { commits, notes: others.iter().map(|problem| problem.message.clone()).collect() };
     let intent = json!(["repair"]);
-    // A request would be built on the very events that it asks to give up.
+    // With a loss there is no request, since it would be built on the events that it asks to abandon.
     if session.caller.host.is_some() && loss.is_none() {
-        return append::append_or_request(session, &intent, &|_| Ok(act.clone()))
+        return append::append_or_request(session, &intent, &|_| Ok(action.clone()))
             .and_then(Delivery::recorded)
             .map(|_| problems);
     }
     if session.caller.host.is_some() || session.actor()?.role != Role::Operator {
-        return Err(Error::new(ErrorCode::OperatorOnly, "only the operator can repair the ledger")
-            .hint("foil ask -m TEXT"));
+        return Err(crate::operator_only("repair the ledger"));
     }
-    let hand = session.identity()?;
+    let identity = session.identity()?;
     if loss.is_some() {
         verify::replay(session, true)?;
     }
-    // The remote comes first: it may have what a rewind took, and if it is silent nothing is given up.
+    // The remote comes first: it may have what a rewind removed, and nothing is abandoned if it is
+    // unreachable.
     remotes::restore(session)?;
     session.store.restore(&session.store.lock()?)?;
-    append::append(session, &hand, Some(&intent), &|_| Ok(act.clone()))?.recorded()?;
+    append::append(session, &identity, Some(&intent), &|_| Ok(action.clone()))?.recorded()?;
     let repository = &session.store.repository;
-    repository.disguises().iter().try_for_each(|name| repository.remove_disguise(name))?;
+    repository.history_overrides().iter().try_for_each(|name| repository.remove_history_override(name))?;
     session.mirror().rebuild()?;
     Ok(problems)
 }

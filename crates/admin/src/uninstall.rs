@@ -1,8 +1,9 @@
-//! Taking Counterfoil out of a repository. The ledger is moved aside unless it is purged, and work is never lost.
+//! Removes Counterfoil from a repository. The ledger is archived unless it is purged, and work is never lost.
 //!
-//! Only what belongs to this copy of the repository goes. The team's keys always stay: a copy that was
-//! made with `cp` uses the same ones, and leaves no trace by which it could be found.
+//! Only what belongs to this copy of the repository is removed. The team's keys always stay: a copy made with
+//! `cp` uses the same ones, and cannot be detected.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{fs, io};
@@ -13,14 +14,15 @@ use counterfoil_ledger::{Session, mirror, sharing};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::live::LocalState;
 use counterfoil_local::paths::Worktree;
-use counterfoil_local::{Caller, Console, Home, RepoPaths, disk};
+use counterfoil_local::{Caller, Console, Home, RepoPaths, StateKind, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::log::OrLog;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_runner::run;
 use serde::Serialize;
 
-use crate::unlanded::{UnlandedWork, keep_on_branches};
+use crate::PINS;
 
 #[derive(Debug)]
 pub struct Removal {
@@ -30,7 +32,7 @@ pub struct Removal {
     pub left: Vec<Leftover>,
 }
 
-/// Something that stays.
+/// Something that is not removed.
 #[derive(Debug, Serialize)]
 pub struct Leftover {
     /// `keys`, `sealed`, `worktree`, `workspace`, `outbox` or `remote`.
@@ -58,15 +60,12 @@ pub fn uninstall(dir: &Path, purge: bool, caller: Caller, console: Rc<dyn Consol
     check_idle(&paths)?;
     let team = session.as_ref().map(|session| session.team()).transpose()?;
     let saved = session.as_ref().map(run::save_workspaces).transpose()?.unwrap_or_default();
-    let lock_file = paths.store().join("lock");
-    let _lock = disk::lock(&lock_file).at("lock", &lock_file)?;
+    let _lock = paths.lock_ledger()?;
     let has_events = !QueuedEvent::files_in(&paths.ledger()).is_empty();
     if purge && has_events {
-        return Err(Error::new(
-            ErrorCode::OutboxNotEmpty,
-            "events that are queued here would be deleted unrecorded",
-        )
-        .hint("without --purge, they are kept with the ledger"));
+        let message = "events that are queued here would be deleted unrecorded";
+        return Err(Error::new(ErrorCode::OutboxNotEmpty, message)
+            .hint("without --purge, they are kept with the ledger"));
     }
     // Work that landed as a squash is on the target under another id.
     let has_landed = |order: &str| {
@@ -93,16 +92,16 @@ pub fn uninstall(dir: &Path, purge: bool, caller: Caller, console: Rc<dyn Consol
 }
 
 fn check_may_uninstall(session: &Session) -> Result<()> {
-    let _ = (!sharing::queued(session).is_empty()).then(|| sync::catch_up(session));
+    if !sharing::queued(session).is_empty() {
+        sync::catch_up(session).or_log("push the outbox");
+    }
     remotes::check_nothing_queued(session)?;
-    // On a machine that joined, only a copy goes, and the operator's key may never have been here.
+    // On a machine that joined, only a copy is removed, and the operator's key may never have been here.
     if session.is_shared() && !members::has_operator_key(session) {
         return Ok(());
     }
     if session.actor()?.role != Role::Operator {
-        return Err(
-            Error::new(ErrorCode::OperatorOnly, "only the operator can uninstall").hint("foil ask -m TEXT")
-        );
+        return Err(crate::operator_only("uninstall"));
     }
     session.identity().map(drop)
 }
@@ -113,23 +112,22 @@ fn check_not_a_copied_worktree(paths: &RepoPaths) -> Result<()> {
         return Ok(());
     }
     let (here, common) = (paths.here.root.display(), paths.common.display());
-    Err(Error::new(
-        ErrorCode::CopiedWorktree,
-        format!("{here} points at {common}, which does not list it as a worktree"),
-    )
-    .hint("run foil uninstall in the main checkout of the repository that you mean"))
+    let message = format!("{here} points at {common}, which does not list it as a worktree");
+    Err(Error::new(ErrorCode::CopiedWorktree, message)
+        .hint("run foil uninstall in the main checkout of the repository that you mean"))
 }
 
-/// An engine or a gate that is at work would go on making commits that nothing keeps.
+/// A running engine or gate would go on making commits that no ref keeps.
 fn check_idle(paths: &RepoPaths) -> Result<()> {
     let live = LocalState::of(paths);
-    let per_order = ["run", "gate", "then"]
+    let per_order = [StateKind::Run, StateKind::Gate, StateKind::Then]
         .into_iter()
         .flat_map(|kind| live.names(kind).into_iter().map(move |name| (kind, name)));
-    let busy = per_order.chain([("lock", "land".into())]).find(|(kind, name)| live.is_busy(kind, name));
+    let busy =
+        per_order.chain([(StateKind::Lock, "land".into())]).find(|(kind, name)| live.is_busy(*kind, name));
     busy.map_or(Ok(()), |(kind, name)| {
         let holder = counterfoil_local::lock_holder(&live.path(kind, &name));
-        Err(Error::new(ErrorCode::InUse, format!("{holder} is at work on an order"))
+        Err(Error::new(ErrorCode::InUse, format!("{holder} is working on an order"))
             .hint("let it finish, or stop it"))
     })
 }
@@ -142,15 +140,12 @@ fn leftovers(paths: &RepoPaths, home: &Home, team: Option<&Team>) -> Vec<Leftove
             || worktree.branch().is_some_and(|branch| branch.starts_with("foil/o-"))
     };
     let worktrees = paths.worktrees().into_iter().filter(is_for_an_order).map(|worktree| {
-        let is_clean = worktree
-            .git()
-            .run(&["status", "--porcelain", "-unormal"])
-            .is_ok_and(|changes| changes.is_empty());
+        let changes = worktree.git().run(&["status", "--porcelain", "-unormal"]);
+        let is_clean = changes.is_ok_and(|changes| changes.is_empty());
         let reason = if is_clean { "git worktree remove deletes it" } else { "it has uncommitted changes" };
         Leftover::at("worktree", &worktree.root, reason)
     });
-    let workspaces = fs::read_dir(home.workspaces(&paths.ledger())).into_iter().flatten().flatten();
-    let workspaces = workspaces.map(|entry| entry.path()).filter(|dir| dir.join("work").is_dir());
+    let workspaces = disk::entries(&home.workspaces(&paths.ledger())).filter(|dir| dir.join("work").is_dir());
     let workspaces =
         workspaces.map(|dir| Leftover::at("workspace", &dir, "an engine's files may be in no commit"));
     let keys = team.map_or(home.dir.join("teams"), |team| home.team(&team.ledger).join("keys"));
@@ -186,13 +181,13 @@ fn remove(paths: &RepoPaths, home: &Home) -> Result<()> {
     let pins = git.run(&["for-each-ref", "--format=delete %(refname)", "refs/foil/"])?;
     git.run_with_input(&["update-ref", "--stdin"], &pins)?;
     mirror::remove(paths)?;
-    paths.worktrees().iter().for_each(|worktree| drop(fs::remove_file(worktree.binding_file())));
-    home.memory(&paths.ledger()).forget();
-    let _ = fs::remove_dir_all(home.slots(&paths.ledger()));
+    paths.worktrees().iter().for_each(|worktree| disk::discard(&worktree.binding_file()));
+    home.tip_record(&paths.ledger()).forget();
+    fs::remove_dir_all(home.slots(&paths.ledger())).or_log("remove the gate's slots");
     fs::remove_dir_all(paths.store()).at("remove", &paths.store())
 }
 
-/// The original is about to go, so the copy is synced.
+/// The original is about to be deleted, so the copy is synced.
 fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {
@@ -205,4 +200,50 @@ fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
         }
     }
     disk::sync(to)
+}
+
+const KEPT: &str = "foil-kept";
+
+/// A commit that was made for an order, and is not on the target.
+#[derive(Debug, Serialize)]
+pub struct UnlandedWork {
+    pub order: String,
+    pub commit: String,
+    pub branch: String,
+}
+
+/// Gives a branch to each pinned commit that `is_wanted`, before the pins that keep it from garbage
+/// collection are deleted. `is_wanted` gets the order and the commit.
+fn keep_on_branches(
+    paths: &RepoPaths,
+    target: Option<&str>,
+    is_wanted: impl Fn(&str, &str) -> bool,
+) -> Result<Vec<UnlandedWork>> {
+    let git = paths.git();
+    // Newest first, so that one branch serves for a commit and its ancestors.
+    let pins =
+        git.line(&["for-each-ref", "--sort=-committerdate", "--format=%(objectname) %(refname)", PINS])?;
+    let (mut kept, mut listed) = (Vec::new(), BTreeSet::new());
+    for (commit, name) in pins.lines().filter_map(|line| line.split_once(' ')) {
+        let order = name.trim_start_matches(PINS).split('/').next().unwrap_or_default();
+        if !is_wanted(order, commit) {
+            continue;
+        }
+        let holders =
+            git.line(&["for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads/"])?;
+        let branch = match holders.lines().next() {
+            _ if holders.lines().any(|branch| Some(branch) == target) => continue,
+            Some(branch) => branch.to_owned(),
+            None => {
+                let branch =
+                    format!("{KEPT}/{}-{}", &order[..order.floor_char_boundary(10)], abbreviate(commit));
+                git.with_config("core.fsync", "reference").run(&["branch", "--no-track", &branch, commit])?;
+                branch
+            }
+        };
+        if listed.insert((order, branch.clone())) {
+            kept.push(UnlandedWork { order: order.into(), commit: commit.into(), branch });
+        }
+    }
+    Ok(kept)
 }

@@ -10,9 +10,9 @@ use counterfoil_local::{Home, disk};
 use counterfoil_model::error::Result;
 use tar::{Archive, Builder, Entry, EntryType};
 
-use super::restore;
+use super::bad_backup;
 
-/// What the machine has for all its teams.
+/// Files that all teams on the machine share.
 const SHARED: [&str; 2] = ["engines.toml", "notary.key"];
 
 /// Files of the home, by what a restore did with them.
@@ -33,19 +33,16 @@ pub(super) fn pack(home: &Home, team: &str, to: &Path) -> Result<usize> {
             .at("read", &folder)?,
     };
     let shared = SHARED.map(|name| home.dir.join(name)).into_iter().filter(|path| path.exists());
-    let sealed = fs::read_dir(home.sealed(team)).into_iter().flatten().flatten().map(|entry| entry.path());
-    let sealed =
-        sealed.filter(|path| path.extension().is_some_and(|ending| ending == "tar" || ending == "json"));
+    let sealed = disk::entries(&home.sealed(team)).filter(|path| disk::has_extension(path, &["tar", "json"]));
     let mut archive = Builder::new(File::create_new(to).at("write", to)?);
     for path in keys.iter().cloned().chain(shared).chain(sealed) {
-        archive
-            .append_path_with_name(&path, path.strip_prefix(&home.dir).unwrap_or(&path))
-            .at("back up", &path)?;
+        let name = path.strip_prefix(&home.dir).unwrap_or(&path);
+        archive.append_path_with_name(&path, name).at("back up", &path)?;
     }
     archive.finish().at("write", to).map(|()| keys.len())
 }
 
-/// Reads the archive to its end, so that one that is cut short or foreign is refused before anything changes.
+/// Reads the whole archive, so that a truncated or foreign one is refused before anything changes.
 pub(super) fn list(archive: &Path) -> Result<Vec<PathBuf>> {
     let read = || {
         let (mut file, mut paths) = (Archive::new(File::open(archive)?), Vec::new());
@@ -58,12 +55,10 @@ pub(super) fn list(archive: &Path) -> Result<Vec<PathBuf>> {
             paths.push(path);
         }
         // An archive ends in two blocks of zeros, and the reader has taken the first.
-        file.into_inner()
-            .read_exact(&mut [0; 512])
-            .map(|()| paths)
-            .map_err(|_| io::Error::other("it is cut short"))
+        file.into_inner().read_exact(&mut [0; 512]).map_err(|_| io::Error::other("it is truncated"))?;
+        Ok(paths)
     };
-    read().map_err(|error| restore::bad_backup(archive, error))
+    read().map_err(|error| bad_backup(archive, error))
 }
 
 fn name(entry: &Entry<File>) -> io::Result<PathBuf> {

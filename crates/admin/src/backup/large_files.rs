@@ -15,7 +15,7 @@ use super::PINS;
 
 const FOLDER: &str = "lfs";
 
-/// Where git-lfs keeps the file, if `id` can be one's.
+/// Where git-lfs stores the file, if `id` is a valid object id.
 fn stored(paths: &RepoPaths, id: &str) -> Option<PathBuf> {
     (id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .then(|| paths.common.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id))
@@ -50,9 +50,9 @@ pub(super) fn unpack(paths: &RepoPaths, backup: &Path) -> Result<Vec<String>> {
     let mut damaged = Vec::new();
     for entry in fs::read_dir(backup.join(FOLDER)).into_iter().flatten().flatten() {
         let id = entry.file_name().to_string_lossy().into_owned();
-        let is_whole = |file: &Path| digest(file).is_ok_and(|digest| digest == id);
-        let Some(file) = stored(paths, &id).filter(|file| !is_whole(file)) else { continue };
-        if is_whole(&entry.path()) {
+        let is_intact = |file: &Path| digest(file).is_ok_and(|digest| digest == id);
+        let Some(file) = stored(paths, &id).filter(|file| !is_intact(file)) else { continue };
+        if is_intact(&entry.path()) {
             copy(&entry.path(), &file).at("write", &file)?;
         } else {
             damaged.push(format!("{FOLDER}/{id}"));
@@ -64,10 +64,10 @@ pub(super) fn unpack(paths: &RepoPaths, backup: &Path) -> Result<Vec<String>> {
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let folder = to.parent().unwrap_or(to);
     fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    io::copy(&mut File::open(from)?, &mut draft)?;
-    draft.as_file().sync_all()?;
-    draft.persist(to)?;
+    let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
+    io::copy(&mut File::open(from)?, &mut temporary)?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(to)?;
     disk::sync(folder)
 }
 

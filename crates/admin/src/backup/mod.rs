@@ -1,4 +1,4 @@
-//! Backups: a dated, private folder with all that cannot be rebuilt.
+//! A backup is a dated, private folder with everything that cannot be rebuilt.
 //!
 //! ```text
 //! ledger.bundle   every event
@@ -10,7 +10,8 @@
 //! contents.txt    the path of each file above, one to a line
 //! ```
 //!
-//! The folder is stored data. One with the two bundles and `keys.tar` alone is a whole backup too.
+//! This layout is a stored format. A folder with only the two bundles and `keys.tar` is a complete backup
+//! too.
 
 mod keys;
 mod large_files;
@@ -24,14 +25,15 @@ use std::rc::Rc;
 
 use counterfoil_core::{sync, verify};
 use counterfoil_ledger::remote::{QueuedEvent, Remote};
-use counterfoil_ledger::store::LONG_TIMEOUT;
-use counterfoil_ledger::{Ledger, Session, store};
+use counterfoil_ledger::store::{self, LONG_TIMEOUT};
+use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, Progress, disk, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 
 pub use self::restore::{restore, restore_keys};
+use crate::{PINS, operator_only};
 
 const LEDGER: &str = "ledger.bundle";
 const WORK: &str = "work.bundle";
@@ -39,7 +41,6 @@ const KEYS: &str = "keys.tar";
 const REMOTE: &str = "remote.json";
 const CONTENTS: &str = "contents.txt";
 const LEDGER_REF: &str = "refs/heads/ledger";
-const PINS: &str = "refs/foil/orders/";
 
 #[derive(Debug)]
 pub struct Backup {
@@ -50,14 +51,14 @@ pub struct Backup {
     pub keys: usize,
 }
 
-/// Adds a backup to the folder `into`. Others can go on writing meanwhile.
+/// Adds a backup to the folder `into`. Other processes can keep writing meanwhile.
 pub fn backup(dir: &Path, into: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Backup> {
     caller.check_outside_host("make a backup")?;
     let session = sync::start_session(dir, caller, console)?;
     check_may_copy_keys(&session)?;
-    let into = place_for_backups(&session, into)?;
+    let into = backup_folder(&session, into)?;
     sync::catch_up(&session)?;
-    // A remote that has lost history is a reason for a backup, and no fault of the ledger here.
+    // A remote that has lost history is a reason for a backup, not a fault in the local ledger.
     let problems = verify::replay(&session, false)?.problems;
     if let Some(problem) = problems.iter().find(|problem| !problem.is_remote()) {
         return Err(store::damaged(format!("a damaged ledger is not backed up: {}", problem.message)));
@@ -72,40 +73,32 @@ pub fn backup(dir: &Path, into: &Path, caller: Caller, console: Rc<dyn Console>)
     let backup = written?;
     let nonce = counterfoil_model::id::hex(&outside::random::<3>()?);
     let folder = into.join(format!("{}.{nonce}", outside::now().strftime("%Y-%m-%d-%H%M%S")));
-    // Renaming fails on a folder that holds anything, so no earlier backup can be replaced.
-    seal(draft.path())
+    // Renaming onto a folder that is not empty fails, so no earlier backup can be replaced.
+    protect_and_sync(draft.path())
         .and_then(|()| fs::rename(draft.path(), &folder))
         .and_then(|()| disk::sync(&into))
         .at("write", &folder)?;
     Ok(Backup { folder, ..backup })
 }
 
-/// A key with a passphrase has to be unlocked, since the name alone is anybody's to type.
+/// A key with a passphrase has to be unlocked, since anyone can type the operator's name.
 fn check_may_copy_keys(session: &Session) -> Result<()> {
     let actor = session.actor()?;
     if actor.role != Role::Operator {
-        return Err(Error::new(
-            ErrorCode::OperatorOnly,
-            "only the operator can make a backup, since it holds the keys",
-        )
-        .hint("foil ask -m TEXT"));
+        return Err(operator_only("make a backup, since it holds the keys"));
     }
     if actor.guarded && session.holds_key(&actor) { session.identity().map(drop) } else { Ok(()) }
 }
 
 /// Agents read the checkouts and the cache, and `git add` could publish the keys from there.
-fn place_for_backups(ledger: &Ledger, typed: &Path) -> Result<PathBuf> {
+fn backup_folder(ledger: &Ledger, typed: &Path) -> Result<PathBuf> {
     let into = resolved(&ledger.paths.dir.join(typed));
     let checkouts = ledger.paths.worktrees().into_iter().map(|worktree| worktree.root);
     let mut exposed = checkouts.chain([ledger.paths.common.clone(), resolved(&ledger.home.cache)]);
-    match exposed.find(|place| into.starts_with(place)) {
-        Some(place) => Err(Error::new(
-            ErrorCode::ExposedBackup,
-            format!("a backup holds the private keys, and agents can read {}", place.display()),
-        )
-        .hint("name a folder outside the repository, best on another disk")),
-        None => Ok(into),
-    }
+    let Some(place) = exposed.find(|place| into.starts_with(place)) else { return Ok(into) };
+    let message = format!("a backup holds the private keys, and agents can read {}", place.display());
+    Err(Error::new(ErrorCode::ExposedBackup, message)
+        .hint("name a folder outside the repository, ideally on another disk"))
 }
 
 fn write_backup(ledger: &Ledger, folder: &Path) -> Result<Backup> {
@@ -125,13 +118,8 @@ fn write_backup(ledger: &Ledger, folder: &Path) -> Result<Backup> {
     let git = ledger.paths.git().with_timeout(LONG_TIMEOUT);
     let pins = git.line(&["for-each-ref", "--format=%(refname)", PINS])?;
     if !pins.is_empty() {
-        git.run(&[
-            "bundle",
-            "create",
-            "-q",
-            &folder.join(WORK).to_string_lossy(),
-            &format!("--glob={PINS}*"),
-        ])?;
+        let bundle = folder.join(WORK);
+        git.run(&["bundle", "create", "-q", &bundle.to_string_lossy(), &format!("--glob={PINS}*")])?;
         large_files::pack(&ledger.paths, head.team.policy.target(), folder)?;
     }
     let keys = keys::pack(&ledger.home, &head.team.ledger, &folder.join(KEYS))?;
@@ -141,18 +129,19 @@ fn write_backup(ledger: &Ledger, folder: &Path) -> Result<Backup> {
     Ok(Backup { folder: folder.into(), events, queued: queued.len(), commits, keys })
 }
 
-/// A bundle is a header and a pack. `git bundle` takes only a ref, which can move meanwhile, and
-/// fails on a ledger whose repair gave up an object.
+/// A bundle is a header and a pack. `git bundle` takes only a ref, which can move meanwhile, and fails on a
+/// ledger whose repair abandoned an object.
 fn bundle_ledger(ledger: &Ledger, tip: &str, folder: &Path) -> Result<()> {
     let (repository, path) = (&ledger.store.repository, folder.join(LEDGER));
-    // Git makes a pack among its objects and renames it, so the place has to be on their file system.
-    let scratch = tempfile::Builder::new()
-        .prefix("tmp_")
-        .tempdir_in(&repository.dir)
-        .at("write to", &repository.dir)?;
+    // Git creates a pack among its objects and renames it, so the folder has to be on the same file system.
+    let scratch =
+        tempfile::TempDir::with_prefix_in("tmp_", &repository.dir).at("write to", &repository.dir)?;
     let base = scratch.path().join("ledger").to_string_lossy().into_owned();
-    let missing =
-        if ledger.store.losses_given_up()?.is_empty() { "--missing=error" } else { "--missing=allow-any" };
+    let missing = if ledger.index().abandoned_objects()?.is_empty() {
+        "--missing=error"
+    } else {
+        "--missing=allow-any"
+    };
     let git = repository.git().with_timeout(LONG_TIMEOUT).with_config("pack.packSizeLimit", "0");
     let name = git.run_with_input(
         &["pack-objects", "-q", "--revs", "--delta-base-offset", missing, &base],
@@ -170,7 +159,7 @@ fn bundle_ledger(ledger: &Ledger, tip: &str, folder: &Path) -> Result<()> {
     File::create_new(&path).and_then(write).at("write", &path)
 }
 
-/// With links and `..` followed, though its end may not exist yet.
+/// Resolves symlinks and `..` in a path whose last parts may not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut real, part| {
         if part == std::path::Component::ParentDir {
@@ -192,12 +181,17 @@ fn files_in(folder: &Path, prefix: &str) -> io::Result<String> {
     fs::read_dir(folder)?.map(lines).collect()
 }
 
-/// Makes all in a folder its owner's alone, and syncs it.
-fn seal(folder: &Path) -> io::Result<()> {
+/// Makes everything in a folder private to its owner, and syncs it.
+fn protect_and_sync(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         fs::set_permissions(&path, fs::Permissions::from_mode(if path.is_dir() { 0o700 } else { 0o600 }))?;
-        if path.is_dir() { seal(&path) } else { disk::sync(&path) }?;
+        if path.is_dir() { protect_and_sync(&path) } else { disk::sync(&path) }?;
     }
     disk::sync(folder)
+}
+
+fn bad_backup(file: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::BadBackup, format!("cannot restore from {}: {cause}", file.display()))
+        .hint("name one of the dated folders that foil backup made, or try an earlier one")
 }

@@ -1,9 +1,8 @@
-//! Restoring from a backup. It only adds: whatever is here and can be read stays, and so does any later event.
+//! Restores a backup. It only adds: readable local data and later events are kept.
 //!
-//! So one procedure serves for a new machine, for lost keys and for a ledger that has lost an object, and
-//! one that was cut short can be run again.
+//! One procedure therefore covers a new machine, lost keys and a lost object, and an interrupted restore can
+//! be run again.
 
-use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -21,14 +20,15 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::team::{Member, Role};
 
-use super::{CONTENTS, KEYS, LEDGER, LEDGER_REF, PINS, REMOTE, WORK, keys, large_files};
+use super::{CONTENTS, KEYS, LEDGER, LEDGER_REF, PINS, REMOTE, WORK, bad_backup, keys, large_files};
+use crate::operator_only;
 use crate::repair::ScratchLedger;
 
 /// Where the restored ledger is shared.
 #[derive(Clone, Copy)]
 enum Sharing<'a> {
     At(&'a JoinOptions<'a>),
-    /// As this machine or the backup says, or else on whichever remote holds it.
+    /// As configured here or in the backup, or else on whichever remote has it.
     AsFound,
     /// The operator knows that no remote holds it.
     Nowhere,
@@ -36,32 +36,27 @@ enum Sharing<'a> {
 
 #[derive(Debug, Default)]
 pub struct Restored {
-    /// Keys and settings that were put back.
+    /// Keys and settings that were restored.
     pub files: Vec<PathBuf>,
     /// Those that differ from the backup's, and were left as they are.
     pub kept: Vec<PathBuf>,
     pub objects: usize,
     pub queued: usize,
-    /// Of the ledger as it is afterwards. None if only the keys were restored.
+    /// The ledger's length afterwards. None if only the keys were restored.
     pub events: Option<usize>,
     pub remote: Option<String>,
     pub problems: Vec<LedgerProblem>,
 }
 
-pub(super) fn bad_backup(file: &Path, cause: impl Display) -> Error {
-    Error::new(ErrorCode::BadBackup, format!("cannot restore from {}: {cause}", file.display()))
-        .hint("name one of the dated folders that foil backup made, or try an earlier one")
-}
-
 /// A backup's ledger, unpacked and replayed from its root.
-struct Source {
+struct BackupLedger {
     ledger: Store,
     tip: String,
     team: String,
     scratch: ScratchLedger,
 }
 
-/// Puts back the keys and the engines, and leaves the ledger as it is.
+/// Restores the keys and the engines, and leaves the ledger as it is.
 pub fn restore_keys(dir: &Path, from: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<Restored> {
     let (paths, home) = check_may_restore(dir, caller, console)?;
     let archive = paths.dir.join(from).join(KEYS);
@@ -69,7 +64,7 @@ pub fn restore_keys(dir: &Path, from: &Path, caller: Caller, console: Rc<dyn Con
     Ok(Restored { files: unpacked.restored, kept: unpacked.kept, ..Restored::default() })
 }
 
-/// With no ledger there is no roster, so only an agent's host can be told.
+/// Without a ledger there is no roster, so only an agent's host can be refused.
 fn check_may_restore(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Result<(RepoPaths, Home)> {
     caller.check_outside_host("restore a backup")?;
     let actor = match sync::start_session(dir, caller, console) {
@@ -78,13 +73,12 @@ fn check_may_restore(dir: &Path, caller: Caller, console: Rc<dyn Console>) -> Re
         Err(error) => return Err(error),
     };
     if actor.is_some_and(|actor| actor.role != Role::Operator) {
-        return Err(Error::new(ErrorCode::OperatorOnly, "only the operator can restore a backup")
-            .hint("foil ask -m TEXT"));
+        return Err(operator_only("restore a backup"));
     }
     Ok((RepoPaths::find(dir)?, Home::from_environment()?))
 }
 
-/// `place` is where the ledger is shared, if not where the backup says. `is_unshared` says that it is nowhere.
+/// `place` overrides the backup's remote. `is_unshared` states that the ledger has none.
 pub fn restore(
     dir: &Path,
     from: &Path,
@@ -106,13 +100,13 @@ pub fn restore(
     }
     let damaged = large_files::unpack(&paths, &from)?;
     let verified = verify::ledger(dir, caller, console)?;
-    check_whole(&from, damaged)?;
+    check_complete(&from, damaged)?;
     let remote = Remote::of(&paths)?.map(|remote| remote.name());
     Ok(Restored { events: Some(verified.events), problems: verified.problems, remote, ..restored })
 }
 
-/// It comes last, since what is left of a backup may be all that there is.
-fn check_whole(from: &Path, mut lost: Vec<String>) -> Result<()> {
+/// This is checked last, since a partial backup may be all that is left.
+fn check_complete(from: &Path, mut lost: Vec<String>) -> Result<()> {
     // A backup with no list was made by a script, which always wrote both bundles.
     let contents = fs::read_to_string(from.join(CONTENTS)).unwrap_or_else(|_| WORK.into());
     lost.extend(contents.lines().filter(|name| !from.join(name).exists()).map(str::to_owned));
@@ -133,25 +127,25 @@ fn restore_ledger(
     sharing: Sharing,
     done: &mut Restored,
 ) -> Result<()> {
-    let source = Source::read(paths, &from.join(LEDGER))?;
+    let source = BackupLedger::read(paths, &from.join(LEDGER))?;
     let (repository, recorded) = (Repository { dir: paths.ledger() }, Remote::read(&from.join(REMOTE))?);
     let is_new = !repository.has_tip();
-    let withheld = if is_new { Vec::new() } else { source.check_fits(paths, home)? };
+    let abandoned = if is_new { Vec::new() } else { source.check_same_ledger(paths, home)? };
     let remote = match (sharing, Remote::of(paths)?) {
         (Sharing::At(place), _) => {
-            Some(source.find_on(paths, &[place.remote], place.branch)?.ok_or_else(|| {
-                Error::new(
-                    ErrorCode::NoLedger,
-                    format!("{} does not hold this ledger", counterfoil_git::without_login(place.remote)),
-                )
-                .hint("if it is on a branch there, pass --branch NAME")
-            })?)
+            let missing = || {
+                let message =
+                    format!("{} does not hold this ledger", counterfoil_git::without_login(place.remote));
+                Error::new(ErrorCode::NoLedger, message)
+                    .hint("if it is on a branch there, pass --branch NAME")
+            };
+            Some(source.find_on(paths, &[place.remote], place.branch)?.ok_or_else(missing)?)
         }
         (_, Some(current)) => Some(current),
         (Sharing::Nowhere, None) => None,
         (_, None) if !source.is_later_than(&repository)? => None,
         (_, None) if recorded.is_some() => recorded.clone(),
-        // The ledger may have been shared since, or the backup is of a kind that does not say.
+        // The ledger may have been shared since, or the backup may not record its remote.
         (_, None) => {
             match source.find_on(paths, &paths.git().line(&["remote"])?.lines().collect::<Vec<_>>(), None)? {
                 None => source.check_one_machine(home, archived).map(|()| None)?,
@@ -161,25 +155,22 @@ fn restore_ledger(
     };
     if from.join(WORK).exists() {
         let (bundle, pins) = (from.join(WORK), format!("{PINS}*:{PINS}*"));
-        let fetch = [
-            "fetch",
-            "-q",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            &bundle.to_string_lossy(),
-            &pins,
-        ];
-        paths.git().with_timeout(LONG_TIMEOUT).run(&fetch).map_err(|error| bad_backup(&bundle, error))?;
+        let options = ["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+        paths
+            .git()
+            .with_timeout(LONG_TIMEOUT)
+            .run(&[&options[..], &[&bundle.to_string_lossy(), &pins]].concat())
+            .map_err(|error| bad_backup(&bundle, error))?;
     }
-    // Before there is a ledger, so that a restore that is cut short can never pass for one that is not shared.
+    // Saved before the ledger exists, so that an interrupted restore never leaves a shared ledger looking
+    // local.
     match (&remote, sharing) {
-        (Some(remote), _) => remote.keep(paths, home)?,
+        (Some(remote), _) => remote.save(paths, home)?,
         (None, Sharing::Nowhere) => Remote::forget(paths, home)?,
         (None, _) => {}
     }
     repository.complete(paths.hash()?)?;
-    done.objects = repository.mend_from(&source.scratch.repository, &withheld)?;
+    done.objects = repository.copy_lost_objects(&source.scratch.repository, &abandoned)?;
     if is_new {
         for file in QueuedEvent::files_in(from) {
             let path = repository.dir.join("queue").join(file.file_name().unwrap_or_default());
@@ -190,7 +181,7 @@ fn restore_ledger(
         }
         return repository.start_at(paths, &source.tip);
     }
-    // A shared ledger takes only events that its remote has accepted. Any other trouble is for `verify` to name.
+    // A shared ledger adopts only events that its remote has accepted. `verify` reports any damage.
     if remote.is_none() || recorded.is_some() {
         let ledger = Store::open(paths, home)?;
         match ledger.lock().and_then(|lock| ledger.adopt(&lock, Some(&source.tip))) {
@@ -201,7 +192,7 @@ fn restore_ledger(
     Ok(())
 }
 
-impl Source {
+impl BackupLedger {
     fn read(paths: &RepoPaths, bundle: &Path) -> Result<Self> {
         let scratch = ScratchLedger::beside(paths)?;
         let git = scratch.repository.git().with_timeout(LONG_TIMEOUT);
@@ -222,19 +213,18 @@ impl Source {
         }
     }
 
-    /// Refuses another team's backup. Returns the losses that the ledger here has given up, which have to stay lost.
-    fn check_fits(&self, paths: &RepoPaths, home: &Home) -> Result<Vec<String>> {
+    /// Refuses another team's backup. Returns the objects that a repair here has abandoned, which must stay
+    /// lost.
+    fn check_same_ledger(&self, paths: &RepoPaths, home: &Home) -> Result<Vec<String>> {
         Repository { dir: paths.ledger() }.complete(paths.hash()?)?;
         let ledger = Store::open(paths, home)?;
         let team = ledger.index.team()?.ledger;
         if !team.is_empty() && team != self.team {
-            return Err(Error::new(
-                ErrorCode::WrongLedger,
-                "that is a backup of another ledger than the one here",
-            )
-            .hint("restore it in a new clone, or first: foil uninstall"));
+            let message = "that is a backup of a different ledger";
+            return Err(Error::new(ErrorCode::WrongLedger, message)
+                .hint("restore it in a new clone, or first: foil uninstall"));
         }
-        if Remote::of(paths)?.is_some() { Ok(Vec::new()) } else { ledger.losses_given_up() }
+        if Remote::of(paths)?.is_some() { Ok(Vec::new()) } else { ledger.index.abandoned_objects() }
     }
 
     /// Whether the backup has events that come after all those here, so that its settings are the newer ones.
@@ -245,28 +235,28 @@ impl Source {
         }
     }
 
-    /// The place on one of these remotes where this ledger goes on. It is an error if a silent one could be that.
+    /// Finds the remote and ref where this ledger continues. Fails if an unreachable remote could be the one.
     fn find_on(&self, paths: &RepoPaths, remotes: &[&str], branch: Option<&str>) -> Result<Option<Remote>> {
         let branches = if branch.is_some() { vec![branch] } else { vec![None, Some(LEDGER_BRANCH)] };
-        let mut silence = None;
+        let mut unreachable = None;
         for typed in remotes {
             for branch in &branches {
                 let remote = Remote::named(paths, typed, *branch)?;
                 match GitRemote::new(&self.scratch.paths, &remote)?.tip() {
-                    Ok(Some(tip)) if self.goes_on_at(&tip)? => return Ok(Some(remote)),
+                    Ok(Some(tip)) if self.continues_at(&tip)? => return Ok(Some(remote)),
                     Ok(_) => {}
                     Err(error) => {
-                        silence = Some(error);
+                        unreachable = Some(error);
                         break;
                     }
                 }
             }
         }
-        silence.map_or(Ok(None), |error| {
+        unreachable.map_or(Ok(None), |error| {
             let message = format!("this ledger may be shared, and {error}");
-            Err(error
-                .with_message(message)
-                .hint("restore it once that answers; if the ledger is not shared, pass --no-remote"))
+            Err(error.with_message(message).hint(
+                "restore it when the remote is reachable; if the ledger is not shared, pass --no-remote",
+            ))
         })
     }
 
@@ -276,7 +266,9 @@ impl Source {
         let is_elsewhere = |member: &&Member| {
             let file = keys.file(&member.name, &member.key);
             let is_its = |path: PathBuf| path == file || path == file.with_added_extension("path");
-            !member.revoked && !keys.holds(member) && !archived.iter().any(|path| is_its(home.dir.join(path)))
+            !member.revoked
+                && !keys.contains(member)
+                && !archived.iter().any(|path| is_its(home.dir.join(path)))
         };
         team.members.iter().find(is_elsewhere).map_or(Ok(()), |Member { name, .. }| {
             let message = format!("this ledger may be shared, since the key of {name} is not in the backup");
@@ -285,13 +277,12 @@ impl Source {
         })
     }
 
-    /// Whether a remote's tip is of this ledger, and is not where the team left that remote.
-    fn goes_on_at(&self, tip: &str) -> Result<bool> {
+    /// Whether a remote's tip belongs to this ledger, and is not the event by which the team left that
+    /// remote.
+    fn continues_at(&self, tip: &str) -> Result<bool> {
         if self.ledger.index.has_commit(tip)? {
-            return Ok(!self
-                .ledger
-                .signed_event(tip)
-                .is_ok_and(|signed| matches!(signed.event.action, Action::Leave { .. })));
+            let signed = self.ledger.signed_event(tip);
+            return Ok(!signed.is_ok_and(|signed| matches!(signed.event.action, Action::Leave { .. })));
         }
         Ok(self.scratch.repository.git().merge_base(tip, &self.tip)?.is_some())
     }

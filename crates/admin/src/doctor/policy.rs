@@ -1,5 +1,4 @@
-//! Runs policy `setup` and `required` on the target, for `doctor`. If either fails there, it stands in
-//! the way of every order.
+//! Runs policy `setup` and `required` on the target. If either fails there, it blocks every order.
 
 use std::time::{Duration, Instant};
 
@@ -14,68 +13,62 @@ use counterfoil_model::spec::{Check, Criterion, Spec};
 use counterfoil_model::text::{one_line, shell_word, tail};
 use counterfoil_model::verdict::{CheckStatus, Evaluation};
 
-use crate::doctor::Diagnosis;
+use super::Diagnosis;
 
 /// How long one command may take, unless the caller waits for it.
-const PATIENCE: Duration = Duration::from_secs(60);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// With `waits`, each command has all of policy `check-timeout`.
-pub(crate) fn try_policy(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
+pub(super) fn check(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
     let Some(commit) = target::current(session)?.start() else { return Ok(Vec::new()) };
     orders::with_gate(session, |gate| {
         let allowed = gate.rules.check_timeout;
-        let limit = if waits { allowed } else { allowed.min(PATIENCE) };
+        let limit = if waits { allowed } else { allowed.min(SHORT_TIMEOUT) };
         let gate = Gate { rules: Rules { check_timeout: limit, ..gate.rules.clone() }, ..gate.clone() };
         let proposal = PolicyProposal::of(&gate.repo, Some(&commit))?;
-        Trial { gate, commit: &commit, proposal, is_cut_short: limit < allowed }.run()
+        PolicyCheck { gate, commit: &commit, proposal, has_short_timeout: limit < allowed }.run()
     })
 }
 
-struct Trial<'a> {
+struct PolicyCheck<'a> {
     gate: Gate<'a>,
     commit: &'a CommitId,
     proposal: PolicyProposal,
-    /// The limit is doctor's own, and the gate would wait longer.
-    is_cut_short: bool,
+    /// The timeout is doctor's, and the gate would wait longer.
+    has_short_timeout: bool,
 }
 
-impl Trial<'_> {
+impl PolicyCheck<'_> {
     fn run(&self) -> Result<Vec<Diagnosis>, counterfoil_gate::Error> {
         let Rules { setup, required, check_timeout, .. } = &self.gate.rules;
         let mut found = Vec::new();
         if let Some(setup) = setup {
             let started = Instant::now();
-            match self.judge(&["true".into()]) {
+            match self.run_commands(&["true".into()]) {
                 Err(counterfoil_gate::Error::Setup { .. }) if started.elapsed() >= *check_timeout => {
                     return Ok(vec![self.too_slow(&policy::SETUP, setup)]);
                 }
                 Err(counterfoil_gate::Error::Setup { output, advice, .. }) => {
                     let usual = || self.correction(&policy::SETUP, self.proposal.setup.as_deref(), setup);
-                    return Ok(vec![Diagnosis::fail(
-                        "setup",
-                        failure(setup, &output),
-                        advice.unwrap_or_else(usual),
-                    )]);
+                    let hint = advice.unwrap_or_else(usual);
+                    return Ok(vec![Diagnosis::fail("setup", failure(setup, &output), hint)]);
                 }
                 Err(other) => return Err(other),
-                Ok(_) => found.push(Diagnosis::ok("setup", format!("{} works on the target", shown(setup)))),
+                Ok(_) => found.push(Diagnosis::ok("setup", format!("{} works on the target", quoted(setup)))),
             }
         }
-        let judged = self.judge(required)?;
-        found.extend(required.iter().enumerate().map(|(at, command)| self.required(&judged, at, command)));
+        let results = self.run_commands(required)?;
+        found.extend(required.iter().enumerate().map(|(at, command)| self.required(&results, at, command)));
         if required.is_empty() && !self.proposal.required.is_empty() {
             let hint =
                 format!("foil policy set required {}", as_argument(&self.proposal.required.join("\n")));
-            found.push(Diagnosis::warn(
-                "required",
-                "none is set, so an order can break tests that it does not name",
-                hint,
-            ));
+            let message = "none is set, so an order can break tests that it does not name";
+            found.push(Diagnosis::warn("required", message, hint));
         }
         Ok(found)
     }
 
-    fn judge(&self, commands: &[String]) -> Result<Evaluation, counterfoil_gate::Error> {
+    fn run_commands(&self, commands: &[String]) -> Result<Evaluation, counterfoil_gate::Error> {
         let keep = |command: &String| Criterion {
             text: String::new(),
             check: Some(Check::Keep { command: command.clone() }),
@@ -88,11 +81,11 @@ impl Trial<'_> {
         self.gate.run_checks(&spec, self.commit, None)
     }
 
-    fn required(&self, judged: &Evaluation, at: usize, command: &str) -> Diagnosis {
-        let run = judged.checks.get(at).and_then(|result| result.commit.as_ref());
+    fn required(&self, results: &Evaluation, at: usize, command: &str) -> Diagnosis {
+        let run = results.checks.get(at).and_then(|result| result.commit.as_ref());
         match run {
             Some(run) if run.result == CheckStatus::Green => {
-                Diagnosis::ok("required", format!("{} passes on the target", shown(command)))
+                Diagnosis::ok("required", format!("{} passes on the target", quoted(command)))
             }
             Some(run) if run.timed_out => self.too_slow(&policy::REQUIRED, command),
             _ => {
@@ -111,12 +104,9 @@ impl Trial<'_> {
     }
 
     fn too_slow(&self, Setting { key, .. }: &Setting, command: &str) -> Diagnosis {
-        let message = format!(
-            "{} had not finished after {}",
-            shown(command),
-            duration::show(self.gate.rules.check_timeout)
-        );
-        if self.is_cut_short {
+        let limit = duration::show(self.gate.rules.check_timeout);
+        let message = format!("{} had not finished after {limit}", quoted(command));
+        if self.has_short_timeout {
             Diagnosis::warn(key, message, "foil doctor --wait lets it finish")
         } else {
             Diagnosis::fail(key, message, "if it is only slow: foil policy set check-timeout DURATION")
@@ -131,12 +121,12 @@ impl Trial<'_> {
     }
 }
 
-fn shown(command: &str) -> String {
+fn quoted(command: &str) -> String {
     format!("`{}`", one_line(command, 120))
 }
 
 fn failure(command: &str, output: &str) -> String {
-    format!("{} fails on the target: {}", shown(command), one_line(&tail(output, 4, 300), 300))
+    format!("{} fails on the target: {}", quoted(command), one_line(&tail(output, 4, 300), 300))
 }
 
 /// Several lines as one argument, written on one line.

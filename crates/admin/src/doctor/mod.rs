@@ -1,5 +1,7 @@
 //! Checks that this machine can do what the team relies on, by trying each thing.
 
+mod policy;
+
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -15,8 +17,6 @@ use counterfoil_model::team::Role;
 use counterfoil_sandbox::SandboxPolicy;
 use jiff::Timestamp;
 use serde::Serialize;
-
-use crate::try_policy;
 
 /// `git merge-tree --write-tree` and `git patch-id --verbatim` are needed.
 const OLDEST_GIT: (u32, u32) = (2, 39);
@@ -56,66 +56,58 @@ impl Diagnosis {
 /// Also rebuilds what is disposable: the mirror, and the index if it is unsound. With `waits`, it lets
 /// a slow `setup` or `required` finish.
 pub fn doctor(session: &Session, waits: bool) -> Result<Vec<Diagnosis>> {
-    if !session.index().is_sound()? {
+    if !session.index().passes_quick_check()? {
         return Err(ledger::index_mismatch());
     }
     type Check = fn(&Session) -> Result<Diagnosis>;
     let checks: [(&str, Check); 7] = [
-        ("git", try_git),
-        ("ledger", try_ledger),
-        ("keys", try_keys),
-        ("target", try_target),
-        ("sandbox", try_sandbox),
-        ("mirror", try_mirror),
-        ("watch", try_watch),
+        ("git", check_git),
+        ("ledger", check_ledger),
+        ("keys", check_keys),
+        ("target", check_target),
+        ("sandbox", check_sandbox),
+        ("mirror", check_mirror),
+        ("watch", check_watch),
     ];
     let run = |(name, check): (&str, Check)| {
         check(session).unwrap_or_else(|error| Diagnosis::fail(name, error.message, error.hint))
     };
-    let remote = session.is_shared().then_some(("remote", try_remote as Check));
+    let remote = session.is_shared().then_some(("remote", check_remote as Check));
     let mut found: Vec<Diagnosis> = checks.into_iter().chain(remote).map(run).collect();
     if !found.iter().any(|check| check.name == "sandbox" && check.status == Health::Fail) {
         let failed = |error: Error| vec![Diagnosis::fail("required", error.message, error.hint)];
-        found.extend(try_policy::try_policy(session, waits).unwrap_or_else(failed));
+        found.extend(policy::check(session, waits).unwrap_or_else(failed));
     }
     Ok(found)
 }
 
-fn try_remote(session: &Session) -> Result<Diagnosis> {
+fn check_remote(session: &Session) -> Result<Diagnosis> {
     sync::now(session)?;
     Ok(match sharing::remote_status(session)? {
-        Some(view) if view.queued == 0 => Diagnosis::ok("remote", view.summary()),
+        Some(status) if status.queued == 0 => Diagnosis::ok("remote", status.summary()),
         _ => Diagnosis::warn("remote", "events are queued here", "foil remote show lists them"),
     })
 }
 
-fn try_git(session: &Session) -> Result<Diagnosis> {
+fn check_git(session: &Session) -> Result<Diagnosis> {
     let version = session.paths.git().line(&["version"])?;
     let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
-    Ok(match numbers.next().zip(numbers.next()) {
-        Some(found) if found >= OLDEST_GIT => Diagnosis::ok("git", version),
-        _ => Diagnosis::fail(
-            "git",
-            version,
-            format!("landing needs git {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1),
-        ),
-    })
+    let hint = format!("landing needs git {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1);
+    let is_supported = numbers.next().zip(numbers.next()).is_some_and(|found| found >= OLDEST_GIT);
+    Ok(if is_supported { Diagnosis::ok("git", version) } else { Diagnosis::fail("git", version, hint) })
 }
 
-fn try_ledger(session: &Session) -> Result<Diagnosis> {
+fn check_ledger(session: &Session) -> Result<Diagnosis> {
     drop(session.store.lock()?);
     let objects = session.paths.ledger().join("objects");
-    let trial = tempfile::Builder::new().prefix("tmp_").tempfile_in(&objects);
-    trial.and_then(|mut file| file.write_all(&[1; EVENT_BYTES])).at("write to", &objects)?;
+    let probe = tempfile::Builder::new().prefix("tmp_").tempfile_in(&objects);
+    probe.and_then(|mut file| file.write_all(&[1; EVENT_BYTES])).at("write to", &objects)?;
     Ok(match integrity::problems(session)?.first() {
         Some(problem) => Diagnosis::fail("ledger", &problem.message, "foil verify, then foil repair"),
         None if session.index().is_private() => Diagnosis::warn(
             "ledger",
             "the index cannot be written, so each write replays the whole ledger",
-            format!(
-                "give write permission on {}, or delete it",
-                session.paths.store().join("index.sqlite").display()
-            ),
+            format!("give write permission on {}, or delete it", session.paths.index_file().display()),
         ),
         None => Diagnosis::ok(
             "ledger",
@@ -124,34 +116,33 @@ fn try_ledger(session: &Session) -> Result<Diagnosis> {
     })
 }
 
-fn try_keys(session: &Session) -> Result<Diagnosis> {
+fn check_keys(session: &Session) -> Result<Diagnosis> {
     let team = session.team()?;
     let keys = session.keys(&team);
-    let (held, absent): (Vec<_>, Vec<_>) =
-        team.members.iter().filter(|m| !m.revoked).partition(|member| keys.holds(member));
-    for file in held.iter().map(|member| keys.file(&member.name, &member.key)) {
-        if fs::metadata(&file).is_ok_and(|about| about.permissions().mode() & 0o077 != 0) {
+    let (present, absent): (Vec<_>, Vec<_>) =
+        team.members.iter().filter(|m| !m.revoked).partition(|member| keys.contains(member));
+    for file in present.iter().map(|member| keys.file(&member.name, &member.key)) {
+        if fs::metadata(&file).is_ok_and(|metadata| metadata.permissions().mode() & 0o077 != 0) {
             let message = format!("other users can read {}", file.display());
             return Ok(Diagnosis::fail("keys", message, "chmod 600 it, and rotate the key"));
         }
     }
     // A guarded key is not tried, since that would ask for its passphrase.
-    for member in held.iter().filter(|member| !member.guarded) {
-        if let Some(error) =
-            keys.signer(member, &Silent).err().filter(|error| error.code != ErrorCode::KeyLocked)
-        {
-            return Err(error);
+    for member in present.iter().filter(|member| !member.guarded) {
+        match keys.signer(member, &Silent) {
+            Err(error) if error.code != ErrorCode::KeyLocked => return Err(error),
+            _ => {}
         }
     }
     let hint = "check FOIL_HOME; the operator restores their own key from a backup, and replaces any other \
                 with foil agent rotate NAME";
     Ok(match absent.iter().find(|member| member.role != Role::Agent && !session.is_shared()) {
-        _ if held.is_empty() && session.is_shared() => Diagnosis::warn(
+        _ if present.is_empty() && session.is_shared() => Diagnosis::warn(
             "keys",
             "no key on the roster is on this machine, so it can only read",
             "foil join REMOTE --name NAME prints the line that the operator has to run",
         ),
-        _ if held.is_empty() => {
+        _ if present.is_empty() => {
             Diagnosis::fail("keys", format!("no key of this team is in {}", session.home.dir.display()), hint)
         }
         Some(member) => {
@@ -159,64 +150,52 @@ fn try_keys(session: &Session) -> Result<Diagnosis> {
         }
         None => Diagnosis::ok(
             "keys",
-            format!("{} here; the level is {}", held.len(), members::key_protection(session)?.meaning()),
+            format!("{} here; the level is {}", present.len(), members::key_protection(session)?.meaning()),
         ),
     })
 }
 
-fn try_target(session: &Session) -> Result<Diagnosis> {
+fn check_target(session: &Session) -> Result<Diagnosis> {
     let target = target::current(session)?;
+    let name = &target.name;
     Ok(match (target.start(), session.paths.head().1) {
-        (Some(_), _) => Diagnosis::ok("target", format!("work lands on {}", target.name)),
-        (None, None) => Diagnosis::ok("target", format!("{} has no commit yet", target.name)),
-        (None, Some(_)) => Diagnosis::fail(
-            "target",
-            format!("there is no branch {}", target.name),
-            "foil policy set target BRANCH",
-        ),
+        (Some(_), _) => Diagnosis::ok("target", format!("work lands on {name}")),
+        (None, None) => Diagnosis::ok("target", format!("{name} has no commit yet")),
+        (None, Some(_)) => {
+            Diagnosis::fail("target", format!("there is no branch {name}"), "foil policy set target BRANCH")
+        }
     })
 }
 
-fn try_sandbox(session: &Session) -> Result<Diagnosis> {
+fn check_sandbox(session: &Session) -> Result<Diagnosis> {
     const NAMESPACES: &str = "install bubblewrap and allow it user namespaces (on Ubuntu 24.04, with the AppArmor \
                               profile bwrap-userns-restrict)";
-    let walls = SandboxPolicy {
+    let policy = SandboxPolicy {
         secret: session.home.dir.clone(),
         hidden: vec![session.paths.store()],
         ..SandboxPolicy::default()
     };
-    let sandbox = Confinement::of(&session.team()?.policy).sandbox(walls)?;
+    let sandbox = Confinement::of(&session.team()?.policy).sandbox(policy)?;
     let kind = sandbox.kind();
+    let warn = |message: String| Diagnosis::warn("sandbox", message, NAMESPACES);
+    let confined = format!("{kind}: a check could not read the keys");
     Ok(match sandbox.why_unavailable() {
-        Some(why) => Diagnosis::warn(
-            "sandbox",
-            format!("none works, so checks and engines run with all your rights: {why}"),
-            NAMESPACES,
-        ),
-        None if sandbox.forbids_sockets() => Diagnosis::warn(
-            "sandbox",
-            format!(
-                "{kind}: checks and engines can make no Unix socket, since this kernel cannot hide only yours"
-            ),
-            NAMESPACES,
-        ),
-        None if !sandbox.has_own_tmp() => Diagnosis::ok(
-            "sandbox",
-            format!(
-                "{kind}: a check could not read the keys. Without user namespaces it has $TMPDIR and no /tmp"
-            ),
-        ),
-        None => Diagnosis::ok("sandbox", format!("{kind}: a check could not read the keys")),
+        Some(why) => warn(format!("none works, so checks and engines run with all your rights: {why}")),
+        None if sandbox.forbids_sockets() => warn(format!(
+            "{kind}: checks and engines can make no Unix socket, since this kernel cannot hide only yours"
+        )),
+        None if sandbox.has_own_tmp() => Diagnosis::ok("sandbox", confined),
+        None => Diagnosis::ok("sandbox", confined + ". Without user namespaces it has $TMPDIR and no /tmp"),
     })
 }
 
-fn try_mirror(session: &Session) -> Result<Diagnosis> {
+fn check_mirror(session: &Session) -> Result<Diagnosis> {
     let _lock = session.store.lock()?;
     session.mirror().rebuild()?;
     Ok(Diagnosis::ok("mirror", format!("{} is rebuilt from the ledger", session.paths.mirror().display())))
 }
 
-fn try_watch(session: &Session) -> Result<Diagnosis> {
+fn check_watch(session: &Session) -> Result<Diagnosis> {
     let hint = "keep foil watch --webhook URL running, or run foil watch --once --exec CMD from cron";
     let limit = session.team()?.policy.stale_after();
     let age = watch::last_watched(session).map(|time| Timestamp::now().duration_since(time).unsigned_abs());
@@ -225,13 +204,15 @@ fn try_watch(session: &Session) -> Result<Diagnosis> {
             Diagnosis::fail("watch", alarm.message, alarm.hint)
         }
         (_, Some(age)) if age <= limit => {
-            Diagnosis::ok("watch", format!("it last looked {} ago", duration::rough(age)))
+            Diagnosis::ok("watch", format!("it last checked {} ago", duration::rough(age)))
         }
         (_, Some(age)) => {
-            Diagnosis::warn("watch", format!("nothing has watched for {}", duration::rough(age)), hint)
+            Diagnosis::warn("watch", format!("foil watch has not run for {}", duration::rough(age)), hint)
         }
-        (_, None) => {
-            Diagnosis::warn("watch", "nothing watches, so an alarm waits until somebody runs foil", hint)
-        }
+        (_, None) => Diagnosis::warn(
+            "watch",
+            "foil watch is not running, so an alarm waits until somebody runs foil",
+            hint,
+        ),
     })
 }
