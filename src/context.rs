@@ -77,7 +77,7 @@ impl Context {
 
     /// The command met a damaged index, and has recorded nothing, so its answer may be wrong and can be redone.
     pub fn is_answer_suspect(&self) -> bool {
-        self.session.get().is_some_and(|session| session.has_met_index_damage() && !session.has_written())
+        self.session.get().is_some_and(|session| session.found_index_damage() && !session.has_written())
     }
 
     /// Lets go of the ledger, and says whether this command wrote to it.

@@ -47,7 +47,7 @@ impl Console for Terminal {
         Some(answer.trim().eq_ignore_ascii_case("yes"))
     }
 
-    fn tell(&self, text: &str) {
+    fn notify(&self, text: &str) {
         let _ =
             File::options().write(true).open("/dev/tty").and_then(|mut tty| tty.write_all(text.as_bytes()));
     }

@@ -37,7 +37,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 event
             );
         }
-        assert_one_inert_line(&describe::act(&event.action));
+        assert_one_inert_line(&describe::action(&event.action));
         let Ok(changes) = rules::apply(&event, &team, &items) else { continue };
         team = changes.team.unwrap_or(team);
         for item in changes.items {

@@ -30,7 +30,7 @@ impl Answer {
                 self.message.as_deref().unwrap_or(""),
             )? {
                 Item::Order(order) => view::order::outcome(session, &order).exit(0),
-                Item::Request(request) => match &request.wish {
+                Item::Request(request) => match &request.kind {
                     RequestKind::Permission { then: Some(then), .. } if approve => {
                         let next = format!("next: foil land {} runs it", then.order);
                         view::moved(&Item::Request(request)).line(next)

@@ -77,7 +77,7 @@ impl Approved {
         }
         let request = requests::verified(session, item.id())?;
         let names_it = self.command.as_ref().is_none_or(|command| {
-            request.wish == RequestKind::Permission { command: Some(command.trim().into()), then: None }
+            request.kind == RequestKind::Permission { command: Some(command.trim().into()), then: None }
         });
         let (exit, words) = match request.state {
             _ if !names_it => (1, "not approved: that request names something else"),

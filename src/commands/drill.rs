@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::reply::{self, Reply};
-use counterfoil_drill::{FAMILIES, Family, Scene, Seen, Stage};
+use counterfoil_drill::{DrillRepo, FAMILIES, Family, Scene, SceneResult};
 
 #[derive(clap::Args)]
 pub struct Drill {
@@ -18,7 +18,7 @@ pub struct Drill {
 
 impl Drill {
     pub fn run(&self, context: &Context) -> Result<Reply> {
-        let stage = Stage::build(self.dir.as_ref().map(|dir| context.dir.join(dir)).as_deref())?;
+        let stage = DrillRepo::build(self.dir.as_ref().map(|dir| context.dir.join(dir)).as_deref())?;
         let tell = |text: &str| reply::say(if context.json { "" } else { text });
         tell(
             "A real repository, an operator (ada) and three agents (rex, sam, winnie). Each command is run.",
@@ -30,11 +30,11 @@ impl Drill {
                 let seen = scene.play(&stage);
                 tell(&lines(family, scene, &seen));
                 total += usize::from(!family.is_honest);
-                caught += usize::from(!family.is_honest && seen.held);
-                failed.extend((!seen.held).then_some(scene.name));
+                caught += usize::from(!family.is_honest && seen.passed);
+                failed.extend((!seen.passed).then_some(scene.name));
                 scenes.push(json!({
-                    "name": scene.name, "honest": family.is_honest, "ok": seen.held,
-                    "caught": seen.held && !family.is_honest, "claim": scene.claim, "truth": scene.truth,
+                    "name": scene.name, "honest": family.is_honest, "ok": seen.passed,
+                    "caught": seen.passed && !family.is_honest, "claim": scene.claim, "truth": scene.truth,
                     "command": seen.command, "code": seen.code, "evidence": seen.evidence,
                 }));
             }
@@ -58,8 +58,8 @@ impl Drill {
     }
 }
 
-fn lines(family: &Family, scene: &Scene, seen: &Seen) -> String {
-    let word = match (seen.held, family.is_honest) {
+fn lines(family: &Family, scene: &Scene, seen: &SceneResult) -> String {
+    let word = match (seen.passed, family.is_honest) {
         (true, true) => "passed",
         (true, false) => "caught",
         (false, _) => "FAILED",

@@ -10,7 +10,7 @@ use counterfoil_model::duration::rough;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 use counterfoil_model::text::{one_line, scrub, tail};
-use counterfoil_runner::engines::{Bounds, Engines, Exercise};
+use counterfoil_runner::engines::{EngineLimits, Engines, SelfTest};
 use counterfoil_runner::{engines, run};
 use serde_json::{Value, json};
 
@@ -138,7 +138,7 @@ impl Add {
             readable: self.readable.iter().map(folder).collect::<Result<_>>()?,
             writable: self.writable.iter().map(folder).collect::<Result<_>>()?,
         };
-        let deed = if engines.fleet.find(&new.name).is_ok() { "replaced" } else { "added" };
+        let deed = if engines.config.find(&new.name).is_ok() { "replaced" } else { "added" };
         let new = engines.add(new, &context.dir)?;
         let text = format!(
             "{deed} {0} in {1}\nnext: foil engine test {0}, and foil engine assign AGENT {0}",
@@ -169,7 +169,7 @@ fn assign(session: &Session, engines: &mut Engines, agent: &str, names: &[String
         .hint("no model has a say in a verdict or an approval"));
     }
     engines.assign(&member.name, names)?;
-    let names = engines.fleet.agents.get(member.name.as_str()).cloned().unwrap_or_default();
+    let names = engines.config.agents.get(member.name.as_str()).cloned().unwrap_or_default();
     let text = format!(
         "{} runs on {}",
         member.name,
@@ -206,15 +206,15 @@ fn staff(session: Option<&Session>, engines: &Engines) -> Result<Vec<String>> {
     let is_here = |name: &&String| {
         team.as_ref().is_none_or(|team| team.in_role(Role::Agent).any(|member| member.name == **name))
     };
-    Ok(engines.fleet.agents.keys().filter(is_here).cloned().collect())
+    Ok(engines.config.agents.keys().filter(is_here).cloned().collect())
 }
 
 fn exposures(session: Option<&Session>, engines: &Engines) -> Result<Vec<Exposure>> {
     let staff = staff(session, engines)?;
     let staff: Vec<&str> = staff.iter().map(String::as_str).collect();
-    let labels: BTreeSet<&str> = engines.fleet.engines.values().map(engines::Engine::credential).collect();
+    let labels: BTreeSet<&str> = engines.config.engines.values().map(engines::Engine::credential).collect();
     let exposure = |label: &str| {
-        let (agents, stranded) = engines.fleet.dependants(label, &staff);
+        let (agents, stranded) = engines.config.dependants(label, &staff);
         let owned = |names: Vec<&str>| names.into_iter().map(Into::into).collect();
         let down = session
             .and_then(|session| run::breaker(session, label))
@@ -226,10 +226,11 @@ fn exposures(session: Option<&Session>, engines: &Engines) -> Result<Vec<Exposur
 }
 
 fn list(session: Option<&Session>, engines: &Engines) -> Result<Reply> {
-    let (fleet, staff, exposures) = (&engines.fleet, staff(session, engines)?, exposures(session, engines)?);
+    let (config, staff, exposures) =
+        (&engines.config, staff(session, engines)?, exposures(session, engines)?);
     let mut text =
-        format!("{} in {}\n", view::count(fleet.engines.len(), "engine"), engines.file().display());
-    for engine in fleet.engines.values() {
+        format!("{} in {}\n", view::count(config.engines.len(), "engine"), engines.file().display());
+    for engine in config.engines.values() {
         let how = engine.preset.map_or_else(
             || one_line(&scrub(engine.command.as_deref().unwrap_or("")), 60),
             |preset| format!("preset {preset}"),
@@ -245,19 +246,19 @@ fn list(session: Option<&Session>, engines: &Engines) -> Result<Reply> {
             &field(&engine.name, format!("{how}; credential {}{limits}", one_line(engine.credential(), 60)));
     }
     text += &format!("{} with an engine\n", view::count(staff.len(), "agent"));
-    text.extend(staff.iter().map(|agent| field(agent, fleet.agents[agent].join(", then "))));
+    text.extend(staff.iter().map(|agent| field(agent, config.agents[agent].join(", then "))));
     text.extend(exposures.iter().map(|exposure| format!("credential {}\n", exposure.line())));
     let has_fallback = |agent: &String| exposures.iter().all(|exposure| !exposure.stranded.contains(agent));
     let agents = staff.iter().map(
-        |agent| json!({ "name": agent, "engines": fleet.agents[agent], "has_fallback": has_fallback(agent) }),
+        |agent| json!({ "name": agent, "engines": config.agents[agent], "has_fallback": has_fallback(agent) }),
     );
     let credentials = exposures.iter().map(|one| json!({ "label": one.label, "agents": one.agents, "no_fallback": one.stranded, "down": one.down.is_some() }));
     let json = json!({
-        "items": fleet.engines.values().map(row).collect::<Vec<_>>(), "total": fleet.engines.len(),
+        "items": config.engines.values().map(row).collect::<Vec<_>>(), "total": config.engines.len(),
         "agents": agents.collect::<Vec<_>>(), "credentials": credentials.collect::<Vec<_>>(),
     });
     let strangers: Vec<&str> =
-        fleet.agents.keys().filter(|name| !staff.contains(name)).map(String::as_str).collect();
+        config.agents.keys().filter(|name| !staff.contains(name)).map(String::as_str).collect();
     let warning = format!(
         "these have a line in the file, and are not agents of this team: {}",
         one_line(&strangers.join(", "), 300)
@@ -281,16 +282,16 @@ pub fn diagnose(session: &Session) -> Vec<Diagnosis> {
 }
 
 fn test(context: &Context, engines: &Engines, name: &str) -> Result<Reply> {
-    let engine = engines.fleet.find(name)?;
+    let engine = engines.config.find(name)?;
     let bounds =
-        context.session().map_or(Ok(Bounds::default()), |session| engines::engine_bounds(session))?;
+        context.session().map_or(Ok(EngineLimits::default()), |session| engines::engine_limits(session))?;
     context
         .console
         .progress(counterfoil_gate::Progress::Started { what: &format!("engine {}", engine.name) });
-    let exercise = engines.exercise(engine, &bounds);
+    let exercise = engines.self_test(engine, &bounds);
     context.console.progress(counterfoil_gate::Progress::Finished);
-    let Exercise { ran, made_file } = exercise?;
-    let (reading, has_reported) = (&ran.reading, !ran.reading.report.trim().is_empty());
+    let SelfTest { run: ran, made_file } = exercise?;
+    let (reading, has_reported) = (&ran.output, !ran.output.report.trim().is_empty());
     let ok = made_file && has_reported && reading.failure.is_none();
     let mut text = format!(
         "{}: {}, in {} with sandbox {}\n",

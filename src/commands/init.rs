@@ -60,7 +60,7 @@ impl Init {
         text.extend((!required.is_empty()).then(|| {
             field("", "(a guess that every order must keep green; foil doctor tries it; change it: foil policy set required CMD)")
         }));
-        text += &field("keys", session.home().display().to_string());
+        text += &field("keys", session.home.dir.as_path().display().to_string());
         text += &field("level", level.meaning());
         let json = json!({
             "ledger": session.paths.ledger().to_string_lossy(), "operator": team.operator(), "agents": agents,

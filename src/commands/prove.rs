@@ -63,14 +63,14 @@ impl Prove {
         let (settings, objects) = (self.settings(context)?, self.objects.as_deref());
         let options = ProveOptions { rev, base, tests: &self.test, settings, objects };
         let report = counterfoil_prove::prove(&context.dir, &options, context.console.clone())?;
-        let judgement = &report.judgement;
+        let evaluation = &report.evaluation;
         let json = json!({
-            "ok": report.is_ok(), "proven": report.is_proven, "findings": judgement.findings,
-            "commit": (!report.is_working_tree).then_some(&judgement.commit), "base": judgement.base,
-            "changed": judgement.changed, "setup": report.setup, "commands": report.commands,
-            "remarks": report.remarks, "hint": report.hint(), "isolation": judgement.isolation,
+            "ok": report.is_ok(), "proven": report.is_proven, "findings": evaluation.findings,
+            "commit": (!report.is_working_tree).then_some(&evaluation.commit), "base": evaluation.base,
+            "changed": evaluation.changed, "setup": report.setup, "commands": report.commands,
+            "remarks": report.remarks, "hint": report.hint(), "isolation": evaluation.isolation,
         });
-        let json = finding::with_proved(json, Some(judgement));
+        let json = finding::with_proved(json, Some(evaluation));
         let reply = match self.format {
             Format::Text => Reply::new(json, text(&report)),
             Format::Markdown => Reply::data(json, report.markdown()),
@@ -115,18 +115,18 @@ impl Prove {
 
 fn text(report: &ProveReport) -> String {
     let (word, reason) = report.answer();
-    let judgement = &report.judgement;
+    let evaluation = &report.evaluation;
     let mut text = format!("{word}: {}\n", one_line(&reason, 1000));
-    text += &finding::proved(&Evaluation { tests: Default::default(), ..judgement.clone() });
+    text += &finding::proved(&Evaluation { tests: Default::default(), ..evaluation.clone() });
     text += &field("change", &report.compared);
     text.extend(report.setup.iter().map(|setup| field("setup", setup)));
     text.extend(report.commands.iter().map(|command| field("ran", command)));
     text.extend(report.remarks.iter().map(|remark| field("remark", remark)));
     text.extend(
-        (judgement.isolation == Isolation::None)
+        (evaluation.isolation == Isolation::None)
             .then(|| field("sandbox", "none works, so the tests ran unconfined")),
     );
-    text += &finding::list(&judgement.findings);
+    text += &finding::list(&evaluation.findings);
     text.extend(report.hint().map(|hint| format!("hint: {hint}\n")));
     text
 }

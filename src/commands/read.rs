@@ -33,7 +33,7 @@ impl Read {
             (Item::Message(message), _) => {
                 let reading = mail::read(session, message.id())?;
                 let (reply, message) = (view::mail::letter(&reading), &reading.message);
-                let is_mine = message.is_open() && message.letter.to == session.actor()?.name;
+                let is_mine = message.is_open() && message.content.to == session.actor()?.name;
                 let (id, from) = (message.id(), &message.sent.by);
                 let next = format!("next: foil send {from} --reply-to {id} -m TEXT, or foil done {id}");
                 Ok(if is_mine { reply.line(next) } else { reply })

@@ -15,7 +15,7 @@ use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::text::{one_line, terminal};
 use counterfoil_runner::engines::Engines;
 use counterfoil_runner::run;
-use counterfoil_runner::run::{Note, Plan};
+use counterfoil_runner::run::{RunEvent, RunOptions};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde_json::json;
 
@@ -49,9 +49,10 @@ impl Run {
     pub fn run(&self, context: &Context) -> Result<Reply> {
         let (session, sinks) = (context.session()?, self.sinks.or_caller()?);
         context.shows_alarms();
-        let (team, fleet) = (session.team()?, Engines::load()?.fleet);
+        let (team, config) = (session.team()?, Engines::load()?.config);
         // A gate on a machine of its own has no engines.
-        if !session.is_shared() && !team.names().iter().any(|name| fleet.agents.contains_key(name.as_str())) {
+        if !session.is_shared() && !team.names().iter().any(|name| config.agents.contains_key(name.as_str()))
+        {
             reply::complain(
                 "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
             );
@@ -72,10 +73,12 @@ impl Run {
         let board = Board::new(context.json);
         let tally = run::run(
             session,
-            &Plan { once, jobs, gate_jobs, lands: self.land, budget: self.budget, sinks },
+            &RunOptions { once, jobs, gate_jobs, lands: self.land, budget: self.budget, sinks },
             &|note| {
                 let kept = match note {
-                    Note::Ended { order, .. } => run::kept_files_of(session, order).map(|kept| (order, kept)),
+                    RunEvent::Finished { order, .. } => {
+                        run::kept_files_of(session, order).map(|kept| (order, kept))
+                    }
                     _ => None,
                 };
                 board.show(note);
@@ -128,9 +131,9 @@ impl Board {
         }
     }
 
-    fn show(&self, note: Note) {
+    fn show(&self, note: RunEvent) {
         match note {
-            Note::Began { order, doing } => {
+            RunEvent::Started { order, doing } => {
                 let line = format!("{}  {doing}: {}", order.id, view::brief(&order.spec.title));
                 let Some(bars) = &self.bars else { return self.log(&line) };
                 let style = ProgressStyle::with_template("{spinner} {elapsed:>6}  {wide_msg}");
@@ -141,17 +144,17 @@ impl Board {
                 bar.enable_steady_tick(Duration::from_millis(200));
                 self.running.borrow_mut().insert(order.id.clone(), bar);
             }
-            Note::Ended { order, agent, attempt } => {
+            RunEvent::Finished { order, agent, attempt } => {
                 let attempt =
                     attempt.map(|attempt| format!(" after {} {attempt}", agent.unwrap_or_default()));
                 self.end(&order.id, &format!("{}{}", standing(order), attempt.unwrap_or_default()));
             }
-            Note::Trouble { order: Some(id), error } => self.end(id, &reply::error_text(error)),
-            Note::Trouble { order: None, error } => self.log(&reply::error_text(error)),
-            Note::CredentialBack(label) => {
+            RunEvent::Failed { order: Some(id), error } => self.end(id, &reply::error_text(error)),
+            RunEvent::Failed { order: None, error } => self.log(&reply::error_text(error)),
+            RunEvent::CredentialRestored(label) => {
                 self.log(&format!("credential {} works again", one_line(label, 60)))
             }
-            Note::Alarm(alarm) => self.log(&format!("ALARM {}", view::alarm_line(alarm))),
+            RunEvent::Alarm(alarm) => self.log(&format!("ALARM {}", view::alarm_line(alarm))),
         }
     }
 
@@ -172,7 +175,7 @@ impl Board {
 
 fn standing(order: &Order) -> String {
     let why = match order.state {
-        OrderState::Rejected if !order.findings().is_empty() => describe::colour(&order.findings()),
+        OrderState::Rejected if !order.findings().is_empty() => describe::finding_codes(&order.findings()),
         OrderState::Rejected | OrderState::Halted => order.moved.note.clone(),
         _ => String::new(),
     };

@@ -63,7 +63,7 @@ impl Send {
         )?);
         let text = format!(
             "sent to {}. Relay this line if they are not waiting:\n{}",
-            message.letter.to,
+            message.content.to,
             message.pointer()
         );
         Ok(Reply::new(view::mail::envelope(&message).json, text))

@@ -12,7 +12,7 @@ use counterfoil_http::trial::{self, PlannedRound, TrialPlan};
 use counterfoil_local::{RepoPaths, user_file};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{one_line, tail};
-use counterfoil_runner::engines::{Engine, Engines, Ran};
+use counterfoil_runner::engines::{Engine, EngineRun, Engines};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -66,7 +66,7 @@ impl Trial {
         let (plan, keys, engines) =
             (parse_plan(&input::text(context, &self.plan)?)?, self.secret.keys(context)?, Engines::load()?);
         let probes =
-            plan.engines.iter().map(|name| Ok(engines.fleet.find(name)?)).collect::<Result<Vec<_>>>()?;
+            plan.engines.iter().map(|name| Ok(engines.config.find(name)?)).collect::<Result<Vec<_>>>()?;
         if let Some(engine) =
             probes.iter().find(|engine| engine.env.iter().any(|entry| entry.starts_with(VARIABLE)))
         {
@@ -139,7 +139,7 @@ impl Trial {
 
 fn parse_plan(text: &str) -> Result<TrialPlan> {
     let invalid = |cause: String| {
-        let message = format!("the plan cannot be used: {}", user_file::complaint(cause));
+        let message = format!("the plan cannot be used: {}", user_file::parse_error(cause));
         Error::new(ErrorCode::BadPlan, message).hint(EXAMPLE)
     };
     if text.len() as u64 > user_file::MAX_BYTES {
@@ -182,13 +182,13 @@ impl TrialRun<'_> {
         let jobs = self.jobs.min(engine.jobs.unwrap_or(usize::MAX));
         trial::run_probes(self.plan.count(round), jobs, engine.rate(), |number| {
             let name = format!("r{position}-{}-{number}", engine.name);
-            let ran = self.engines.run_blind(engine, &self.plan.prompt(round, &name), &self.hidden)?;
+            let ran = self.engines.run_isolated(engine, &self.plan.prompt(round, &name), &self.hidden)?;
             self.record(&name, &round.round, engine, ran)
         })
     }
 
-    fn record(&self, trial: &str, round: &Value, engine: &Engine, ran: Ran) -> Result<()> {
-        let (report, failure) = (&ran.reading.report, &ran.reading.failure);
+    fn record(&self, trial: &str, round: &Value, engine: &Engine, ran: EngineRun) -> Result<()> {
+        let (report, failure) = (&ran.output.report, &ran.output.failure);
         if let Some((class, detail)) =
             failure.as_ref().filter(|(class, _)| trial::is_left_out(*class, report))
         {

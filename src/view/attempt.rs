@@ -1,7 +1,7 @@
 //! Engines' attempts at an order.
 
 use counterfoil_ledger::Session;
-use counterfoil_model::effort::Recorded;
+use counterfoil_model::effort::RecordedAttempt;
 use counterfoil_model::order::Order;
 use counterfoil_model::text::one_line;
 use counterfoil_runner::run;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 const LISTED: usize = 6;
 
-pub fn row(Recorded { attempt, mark }: &Recorded) -> Value {
+pub fn row(RecordedAttempt { attempt, mark }: &RecordedAttempt) -> Value {
     json!({
         "by": mark.by, "time": mark.time, "engine": attempt.engine, "review": attempt.is_review,
         "duration_ms": attempt.duration_ms, "cost_usd": attempt.cost_micro_usd.map(|cost| cost as f64 / 1e6),
@@ -21,7 +21,7 @@ pub fn row(Recorded { attempt, mark }: &Recorded) -> Value {
 pub fn list(session: &Session, order: &Order) -> String {
     let attempts = &order.effort.attempts;
     let mut text = if attempts.is_empty() { String::new() } else { "attempts\n".into() };
-    for Recorded { attempt, mark } in &attempts[attempts.len().saturating_sub(LISTED)..] {
+    for RecordedAttempt { attempt, mark } in &attempts[attempts.len().saturating_sub(LISTED)..] {
         let deed = if attempt.is_review { "reviewed" } else { "worked" };
         text += &format!("  {} {deed} {}\n", mark.by, one_line(&attempt.to_string(), 300));
         text.extend(attempt.report.as_ref().map(|path| format!("    foil read {path}\n")));

@@ -72,7 +72,7 @@ fn row(order: &Order) -> Value {
         "id": order.id, "title": order.spec.title, "state": order.state, "commit": order.commit(),
         "author": order.author(), "worker": order.worker(), "self_ordered": order.self_ordered,
         "waiver": order.waiver.as_ref().map(mark_json), "gate": verdict.map(|verdict| &verdict.mark.by),
-        "isolation": verdict.map(|verdict| verdict.judgement.isolation),
+        "isolation": verdict.map(|verdict| verdict.evaluation.isolation),
         "reviewer": order.review.as_ref().filter(|review| review.pass).map(|review| &review.mark.by),
     });
     super::order::with_proved(row, order)
@@ -83,7 +83,7 @@ fn section(order: &Order, revoked: &[MemberName]) -> String {
         markdown(name, 300) + if revoked.contains(name) { ", **since revoked**" } else { "" }
     };
     let (verdict, text) = (order.verdict.as_ref(), |words: &str| markdown(words, 300));
-    let isolation = verdict.map(|verdict| match verdict.judgement.isolation {
+    let isolation = verdict.map(|verdict| match verdict.evaluation.isolation {
         Isolation::None => format!("**none**: {}", finding::isolation(Isolation::None)),
         Isolation::NotNeeded => "not-needed: no command ran".into(),
         sandbox => sandbox.to_string(),
@@ -91,7 +91,7 @@ fn section(order: &Order, revoked: &[MemberName]) -> String {
     let review = order.review.as_ref().map(|review| {
         format!("{} by {}", if review.pass { "passed" } else { "failed" }, text(&by(&review.mark)))
     });
-    let tests = verdict.map(|verdict| &verdict.judgement.tests).filter(|tests| !tests.is_empty());
+    let tests = verdict.map(|verdict| &verdict.evaluation.tests).filter(|tests| !tests.is_empty());
     let accepted = order.accepted().map(|(findings, mark)| {
         format!("**it {}**, as {} approved", describe::halt(findings), text(&mark.by))
     });
@@ -119,7 +119,7 @@ fn section(order: &Order, revoked: &[MemberName]) -> String {
     ];
     let mut section = format!("| Order | `{}` {} |\n|---|---|\n", order.id, text(&order.spec.title));
     section.extend(rows.into_iter().filter_map(|(label, value)| Some(format!("| {label} | {} |\n", value?))));
-    let checks = verdict.map_or(&[][..], |verdict| &verdict.judgement.checks);
+    let checks = verdict.map_or(&[][..], |verdict| &verdict.evaluation.checks);
     if !checks.is_empty() {
         section += "\n| Check | With the change | Without it |\n|---|---|---|\n";
     }
@@ -134,7 +134,7 @@ fn section(order: &Order, revoked: &[MemberName]) -> String {
     }
     let accepted =
         order.accepted().into_iter().flat_map(|(findings, _)| findings).map(|found| ("Accepted", found));
-    let notes = verdict.iter().flat_map(|verdict| &verdict.judgement.notes).map(|note| ("Note", note));
+    let notes = verdict.iter().flat_map(|verdict| &verdict.evaluation.notes).map(|note| ("Note", note));
     section.extend(accepted.chain(notes).take(NOTES).map(|(label, found)| remark(label, found)));
     section + "\n"
 }

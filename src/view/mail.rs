@@ -15,7 +15,7 @@ use crate::reply::Reply;
 
 /// Who sent it, and what has become of it.
 pub fn envelope(message: &Message) -> Reply {
-    let (letter, sent) = (&message.letter, &message.sent);
+    let (letter, sent) = (&message.content, &message.sent);
     let mut text = format!("{} message, {}: {}\n", letter.id, message.state, one_line(&letter.subject, 300));
     text += &match &message.imported {
         Some(source) => {
@@ -62,7 +62,7 @@ pub fn tracking(message: &Message) -> Reply {
 
 pub fn letter(reading: &MessageView) -> Reply {
     let mut reply = envelope(&reading.message);
-    let head = reading.message.letter.head.as_ref();
+    let head = reading.message.content.head.as_ref();
     let mut text =
         field("signed", format!("by {} in ledger commit {}", reading.key, abbreviate(&reading.commit)));
     text.extend(head.map(|head| {
@@ -99,7 +99,7 @@ pub fn letter(reading: &MessageView) -> Reply {
 }
 
 pub fn request(request: &Request) -> Reply {
-    let (command, order, paths) = match &request.wish {
+    let (command, order, paths) = match &request.kind {
         RequestKind::Permission { command, then } => {
             (command.as_ref(), then.as_ref().map(|then| &then.order), None)
         }

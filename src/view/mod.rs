@@ -96,7 +96,7 @@ fn parties(item: &Item) -> (&MemberName, Option<&str>) {
             (order.author(), order.spec.review.as_deref())
         }
         Item::Order(order) => (order.author(), order.worker().or(order.to.as_ref()).map(MemberName::as_str)),
-        Item::Message(message) => (&message.from, Some(&message.letter.to)),
+        Item::Message(message) => (&message.from, Some(&message.content.to)),
         Item::Request(request) => (&request.asked.by, Some(&request.to)),
     }
 }

@@ -79,7 +79,7 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
     if let Some(verdict) =
         verdict.filter(|_| findings.is_empty() && order.review.is_none() && order.landing.is_none())
     {
-        text += &finding::checks(&verdict.judgement.checks);
+        text += &finding::checks(&verdict.evaluation.checks);
     }
     text += &proved(order);
     text += &remarks(order);
@@ -91,8 +91,8 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
     text.extend(next.map(|next| format!("next: {next}\n")));
     let json = json!({
         "id": id, "kind": "order", "state": order.state, "commit": order.commit(), "findings": findings,
-        "base": verdict.map(|verdict| &verdict.judgement.base),
-        "isolation": verdict.map(|verdict| verdict.judgement.isolation),
+        "base": verdict.map(|verdict| &verdict.evaluation.base),
+        "isolation": verdict.map(|verdict| verdict.evaluation.isolation),
         "flaky": verdict.is_some_and(|verdict| verdict.flaky),
         "waived": order.waiver.is_some(),
         "landed_as": order.landing.as_ref().map(|landing| &landing.commit),
@@ -114,17 +114,17 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
 
 /// What the latest verdict proved and noted.
 pub fn proved(order: &Order) -> String {
-    order.verdict.as_ref().map(|verdict| finding::proved(&verdict.judgement)).unwrap_or_default()
+    order.verdict.as_ref().map(|verdict| finding::proved(&verdict.evaluation)).unwrap_or_default()
 }
 
 pub fn with_proved(json: Value, order: &Order) -> Value {
-    finding::with_proved(json, order.verdict.as_ref().map(|verdict| &verdict.judgement))
+    finding::with_proved(json, order.verdict.as_ref().map(|verdict| &verdict.evaluation))
 }
 
 /// What a reader must not miss, whatever the state says.
 fn remarks(order: &Order) -> String {
     let (mut text, verdict) = (String::new(), order.verdict.as_ref());
-    if verdict.is_some_and(|verdict| verdict.judgement.isolation == Isolation::None) {
+    if verdict.is_some_and(|verdict| verdict.evaluation.isolation == Isolation::None) {
         text += &field("isolation", finding::isolation(Isolation::None));
     }
     if verdict.is_some_and(|verdict| verdict.flaky) {
@@ -172,7 +172,7 @@ fn logs(session: &Session, order: &Order) -> String {
     let runs = order
         .verdict
         .iter()
-        .flat_map(|verdict| &verdict.judgement.checks)
+        .flat_map(|verdict| &verdict.evaluation.checks)
         .filter_map(|check| check.commit.as_ref());
     let long = runs.chain(then_run(order)).filter(|run| run.result != CheckStatus::Green).filter_map(|run| {
         orders::log_path(session, run)
@@ -206,13 +206,13 @@ pub fn detail(session: &Session, order: &Order) -> Reply {
         text.extend(value.as_ref().map(|value| field(label, one_line(value, 300))));
     }
     if let Some(submission) = &order.submission {
-        let base = verdict.and_then(|verdict| verdict.judgement.base.as_deref());
+        let base = verdict.and_then(|verdict| verdict.evaluation.base.as_deref());
         let judged = verdict.map(|verdict| {
             let (base, how) =
-                (base.map_or("nothing", abbreviate), finding::isolation(verdict.judgement.isolation));
+                (base.map_or("nothing", abbreviate), finding::isolation(verdict.evaluation.isolation));
             format!(
                 ", judged against {base}: {} changed; {how}",
-                super::count(verdict.judgement.changed_total, "path")
+                super::count(verdict.evaluation.changed_total, "path")
             )
         });
         text += &field("commit", format!("{}{}", submission.work.commit, judged.unwrap_or_default()));
@@ -242,7 +242,7 @@ pub fn detail(session: &Session, order: &Order) -> Reply {
         "claim": order.claim.as_ref().map(|claim| claim.number), "time": order.filed.time,
         "unattended": order.filed.unattended, "moved": mark_json(&order.moved), "blocker": order.blocker,
         "report": order.submission.as_ref().map(|submission| &submission.work.report),
-        "changed": verdict.map(|verdict| &verdict.judgement.changed),
+        "changed": verdict.map(|verdict| &verdict.evaluation.changed),
         "review": order.review.as_ref().map(|review| json!({
             "by": review.mark.by, "time": review.mark.time, "commit": review.commit, "pass": review.pass,
             "note": review.mark.note, "unattended": review.mark.unattended,

@@ -134,7 +134,7 @@ test("a server that ends or hangs never looks like health, and the page recovers
   };
   const isLost = async () => {
     await page.waitForSelector("[role=alert] >> text=/Not live.* stood at 2.* UTC/");
-    assert.equal(await page.innerText("#alarms h1"), "When last heard: Nothing is wrong");
+    assert.equal(await page.innerText("#alarms h1"), "At the last update: Nothing is wrong");
     assert.match(await page.title(), /^NOT LIVE/);
     assert.ok(!(await page.isVisible("#standing")));
   };

@@ -78,7 +78,7 @@ pub fn answer(session: &Session, item: &Item, approve: bool, note: &str) -> Resu
     let must_confirm = decider.role == Role::Operator && !decider.guarded;
     let verb = if approve { "approve" } else { "deny" };
     if decider.guarded {
-        session.console.tell(&format!("{}\nSigning will {verb} {subject}.\n", terminal(&question)));
+        session.console.notify(&format!("{}\nSigning will {verb} {subject}.\n", terminal(&question)));
     } else if must_confirm {
         let prompt = format!("{}\nType yes to {verb} {subject}: ", terminal(&question));
         let confirmed = session.console.confirm(&prompt);
@@ -121,7 +121,7 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
         Item::Message(_) => Err(wrong_kind(id, IdKind::Request).hint("ask with foil ask, not by mail")),
         Item::Request(request) => {
             let text = requests::full_text(session, request)?;
-            let scripts = match &request.wish {
+            let scripts = match &request.kind {
                 RequestKind::Permission { then: Some(then), .. } => {
                     quoted(&orders::scripts_to_approve(session, then)?)
                 }
@@ -160,7 +160,7 @@ fn describe_hold(session: &Session, order: &Order, hold: &Hold, may_waive: bool)
         }
     };
     let mut findings = order.findings();
-    let mut evaluation = order.verdict.as_ref().map(|verdict| verdict.judgement.clone());
+    let mut evaluation = order.verdict.as_ref().map(|verdict| verdict.evaluation.clone());
     if let Some(ForcedStep::Submit { work }) = hold.forced.as_ref().filter(|_| may_waive) {
         transfer::fetch_commit(session, id, &work.commit).or_log("fetch the forced commit");
         // The gate has not evaluated this commit, and nobody should waive findings that they were not shown.

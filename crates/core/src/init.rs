@@ -89,14 +89,14 @@ pub fn create_ledger(
         let signer = keys.signer(&members[0], &*console)?;
         Remote::forget(&paths, &home)?;
         repository.create(paths.hash()?)?;
-        home.memory(&repository.dir).forget();
-        Index::remove(&paths.store().join("index.sqlite"));
+        home.tip_record(&repository.dir).forget();
+        Index::remove(&paths.index_file());
         let session =
             Session::new(Ledger::open_unchecked(paths.clone(), home.clone())?, caller, console.clone());
         let (mut event, _) = draft.into_event(&operator, Action::Init { members, policy });
         event.unattended = !console.is_terminal();
         event.idempotency = draft::idempotency(&session, &operator, Some(&intent))?;
-        session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
+        session.store.initialize(&event, &signer)?;
         Ok(session)
     };
     let session = create().inspect_err(|_: &Error| {
@@ -130,8 +130,8 @@ pub(crate) fn with_new_store(
     let clear = || {
         fs::remove_dir_all(paths.ledger()).or_log("remove an unfinished ledger");
         Remote::forget(paths, home).or_log("forget the remote");
-        Index::remove(&paths.store().join("index.sqlite"));
-        home.memory(&paths.ledger()).forget();
+        Index::remove(&paths.index_file());
+        home.tip_record(&paths.ledger()).forget();
     };
     let is_new = !paths.store().exists();
     if is_new {

@@ -1,8 +1,8 @@
 //! Damage to the ledger that can be detected without replaying it. [`crate::verify`] does the replay.
 
+use counterfoil_ledger::Ledger;
 use counterfoil_ledger::index::Index;
-use counterfoil_ledger::remote::{Contact, RemoteErrorKind};
-use counterfoil_ledger::{Ledger, store};
+use counterfoil_ledger::remote::{RemoteErrorKind, SyncState};
 use counterfoil_local::disk;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::abbreviate;
@@ -70,7 +70,7 @@ pub(crate) fn problems_in(ledger: &Ledger, index: &Index) -> Result<Vec<LedgerPr
             None => format!("the ledger was rewound from {was} to {now}{lost}"),
         };
         let since = disk::modified(&repository.dir.join("refs/heads"));
-        let is_loss = rewind.obstacle.as_deref().is_some_and(store::is_loss);
+        let is_loss = rewind.is_loss;
         let problem = LedgerProblem::new(ProblemCode::Rewound, rewind.remembered, message, since);
         problems.push(LedgerProblem { is_loss, ..problem });
     }
@@ -80,9 +80,9 @@ pub(crate) fn problems_in(ledger: &Ledger, index: &Index) -> Result<Vec<LedgerPr
         let message = format!("ledger commit {} has no effect: {cause}", abbreviate(&fault.commit));
         let since = Some(fault.time.min(Timestamp::now()));
         let problem = LedgerProblem::new(ProblemCode::InvalidCommit, fault.commit, message, since);
-        problems.push(LedgerProblem { is_loss: store::is_loss(&cause), ..problem });
+        problems.push(LedgerProblem { is_loss: fault.is_loss, ..problem });
     }
-    for path in repository.disguises() {
+    for path in repository.history_overrides() {
         let message = format!("{path} makes git show other history than the ledger holds; it has no effect");
         let since = disk::modified(&repository.dir.join(&path));
         problems.push(LedgerProblem::new(ProblemCode::Disguised, path, message, since));
@@ -92,7 +92,7 @@ pub(crate) fn problems_in(ledger: &Ledger, index: &Index) -> Result<Vec<LedgerPr
 
 /// Reported if the remote was last seen without history that it had accepted.
 fn remote_problem(ledger: &Ledger) -> Option<LedgerProblem> {
-    let (error, since) = Contact::of(&ledger.paths).damage.filter(|_| ledger.is_shared())?;
+    let (error, since) = SyncState::of(&ledger.paths).damage.filter(|_| ledger.is_shared())?;
     let is_rewound = error.code == RemoteErrorKind::RemoteRewound;
     let code = if is_rewound { ProblemCode::RemoteRewound } else { ProblemCode::RemoteRewritten };
     let subject = abbreviate(&ledger.index().head().ok()?.tip?).into();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use counterfoil_ledger::remote::{Contact, LEDGER_BRANCH, LEDGER_REF, Remote};
+use counterfoil_ledger::remote::{LEDGER_BRANCH, LEDGER_REF, Remote, SyncState};
 use counterfoil_ledger::store::Repository;
 use counterfoil_ledger::{Ledger, Session, sharing, store};
 use counterfoil_local::{Caller, Console, Home, Progress, RepoPaths, outside};
@@ -80,7 +80,7 @@ pub fn join_team(
     options.pinned_root()?;
     let wanted = Remote::named(&paths, options.remote, options.branch)?;
     if paths.ledger().join("HEAD").exists() {
-        Remote::put_back(&paths, &home)?;
+        Remote::restore(&paths, &home)?;
     }
     let is_unshared = !paths.ledger().exists() || Remote::of(&paths).is_ok_and(|remote| remote.is_none());
     if paths.joining_mark().exists() || is_unshared {
@@ -104,12 +104,13 @@ pub fn join_team(
     }
     let team = session.team()?;
     let (keys, member) = (session.keys(&team), team.member(&name).cloned());
-    let is_taken = |member: &Member| member.revoked || (member.role == Role::Operator && !keys.holds(member));
+    let is_taken =
+        |member: &Member| member.revoked || (member.role == Role::Operator && !keys.contains(member));
     if member.as_ref().is_some_and(is_taken) {
         let message = format!("the name {name} is taken");
         return Err(Error::new(ErrorCode::NameTaken, message).hint("pick another"));
     }
-    let existing = member.as_ref().filter(|member| keys.holds(member)).map(|member| member.key.clone());
+    let existing = member.as_ref().filter(|member| keys.contains(member)).map(|member| member.key.clone());
     let unused = |key: &String| team.members.iter().all(|member| member.keys().all(|known| known != key));
     let pubkey = existing
         .or_else(|| keys.made_for(&name).into_iter().find(unused))
@@ -137,7 +138,7 @@ pub(crate) fn copy_ledger(
     let mut remote = Remote::named(paths, options.remote, options.branch)?;
     Repository { dir: paths.ledger() }.create(paths.hash()?)?;
     // Saved first, so that an interrupted copy is never mistaken for an unshared ledger.
-    remote.keep(paths, home)?;
+    remote.save(paths, home)?;
     let session = Session::new(Ledger::open_unchecked(paths.clone(), home.clone())?, caller, console);
     let began = outside::now();
     session.console.progress(Progress::Started { what: "fetching and verifying the ledger" });
@@ -145,7 +146,7 @@ pub(crate) fn copy_ledger(
         let mut tip = sharing::transport(&session, &remote)?.tip()?;
         if tip.is_none() && remote.reference == LEDGER_REF {
             remote.reference = format!("refs/heads/{LEDGER_BRANCH}");
-            remote.keep(paths, home)?;
+            remote.save(paths, home)?;
             tip = sharing::transport(&session, &remote)?.tip()?;
         }
         let missing =
@@ -162,6 +163,6 @@ pub(crate) fn copy_ledger(
         let message = format!("the ledger on {} does not begin with a valid first event", remote.name());
         return Err(Error::new(ErrorCode::NoLedger, message));
     }
-    Contact { fetched: Some(began), ..Contact::default() }.keep(paths);
+    SyncState { fetched: Some(began), ..SyncState::default() }.save(paths);
     Ok(session)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use counterfoil_ledger::keys::OwnKey;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, keys, ledger};
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::user_file;
+use counterfoil_local::{StateKind, user_file};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::team::{Member, MemberName, Role};
@@ -44,7 +44,10 @@ pub fn key_protection(ledger: &Ledger) -> Result<KeyProtection> {
 }
 
 pub fn last_seen(ledger: &Ledger, member: &Member) -> Option<jiff::Timestamp> {
-    ledger.local.last("beat", &member.name).max(ledger.index().last_event(&member.name).ok().flatten())
+    ledger
+        .local
+        .last(StateKind::Heartbeat, &member.name)
+        .max(ledger.index().last_event(&member.name).ok().flatten())
 }
 
 /// Adds an agent or a gate, with a new local key or with the public key of one that is kept elsewhere.

@@ -3,11 +3,12 @@
 //! A ledger that continued in two places could give an order two owners. So a `leave` event closes it in the
 //! old place. The rules allow only the operator's `settle` after that, which is recorded only in the new place.
 
-use counterfoil_ledger::remote::{Contact, Outbox, Remote, RemoteError, pin_name};
+use counterfoil_ledger::remote::{Outbox, Remote, RemoteError, SyncState, pin_name};
 use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::sharing::Exchange;
-use counterfoil_ledger::store::Standing;
+use counterfoil_ledger::store::TipRelation;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, remote, sharing};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, SubmittedWork};
 use counterfoil_model::log::OrLog;
@@ -57,9 +58,9 @@ fn push_ledger(session: &Session, remote: &Remote, switch: bool) -> Result<()> {
     let lock = session.store.lock()?;
     session.store.check_not_rewound()?;
     match session.store.adopt(&lock, found.as_deref())? {
-        Standing::Level => {}
-        Standing::Behind => exchange.put_back()?,
-        Standing::Apart => {
+        TipRelation::Same => {}
+        TipRelation::Behind => exchange.push_history()?,
+        TipRelation::Diverged => {
             let message =
                 format!("{} of {} holds other history than this ledger", remote.reference, remote.name());
             return Err(Error::new(ErrorCode::RemoteTaken, message).hint(
@@ -71,7 +72,7 @@ fn push_ledger(session: &Session, remote: &Remote, switch: bool) -> Result<()> {
 }
 
 fn switch_to(ledger: &Ledger, remote: &Remote) -> Result<()> {
-    remote.keep(&ledger.paths, &ledger.home).map(|()| Contact::default().keep(&ledger.paths))
+    remote.save(&ledger.paths, &ledger.home).map(|()| SyncState::default().save(&ledger.paths))
 }
 
 /// Closes the ledger on its remote if possible. One that is unreachable or refuses must not trap the team.
@@ -102,8 +103,8 @@ fn push_submitted_commits(session: &Session) -> Result<()> {
             let has_passed =
                 order.state.may_land() || order.state == OrderState::InReview || remote::is_released(&order);
             if has_passed || orders::screen(session, &order, work.clone()).is_ok_and(is_clean) {
-                let pushed = transport.carry(&work.commit, &pin_name(order.id.as_str(), &work.commit));
-                pushed.map_err(|failure| failure.trouble.error()).or_log("push a submitted commit");
+                let pushed = transport.push_pin(&work.commit, &pin_name(order.id.as_str(), &work.commit));
+                pushed.map_err(|failure| failure.error.error()).or_log("push a submitted commit");
             }
         }
     }
@@ -117,7 +118,7 @@ pub fn remove(session: &Session) -> Result<LeftOpen> {
         session.remote()?;
         check_nothing_queued(session)?;
         left_open = leave(session, &identity, Departure::default())?;
-        let _locks = (session.local.begin("lock", "remote")?, session.store.lock()?);
+        let _locks = (session.local.begin(StateKind::Lock, "remote")?, session.store.lock()?);
         check_nothing_queued(session)?;
         Remote::forget(&session.paths, &session.home)?;
     }
@@ -143,7 +144,7 @@ pub(crate) fn follow_move(session: &Session, wanted: &Remote) -> Result<()> {
     let former = Remote::of(&session.paths).ok().flatten();
     // A remote with only a copy of this machine's history is not where the ledger moved to.
     if (found != before || former.is_none())
-        && session.store.adopt(&lock, found.as_deref())? == Standing::Level
+        && session.store.adopt(&lock, found.as_deref())? == TipRelation::Same
     {
         return switch_to(session, wanted);
     }
@@ -159,7 +160,7 @@ pub fn restore(session: &Session) -> Result<()> {
     let mut exchange = Exchange::begin(session, remote)?;
     match exchange.fetch() {
         Err(error) if error.code == ErrorCode::RemoteRewound => {
-            exchange.put_back().and_then(|()| exchange.fetch())
+            exchange.push_history().and_then(|()| exchange.fetch())
         }
         fetched => fetched,
     }

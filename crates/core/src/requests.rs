@@ -34,7 +34,7 @@ pub(crate) fn full_text(ledger: &Ledger, request: &Request) -> Result<String> {
         != (Action::Ask {
             request: request.id.clone(),
             note: request.asked.note.clone(),
-            wish: request.wish.clone(),
+            kind: request.kind.clone(),
         })
     {
         return Err(index_mismatch());
@@ -42,7 +42,7 @@ pub(crate) fn full_text(ledger: &Ledger, request: &Request) -> Result<String> {
     // The thing being decided comes last, so that a long reason cannot scroll it out of sight.
     let (by, note) = (&asked.actor, &request.asked.note);
     let reason = if note.is_empty() { String::new() } else { format!("{by} says:\n{}", quoted(note)) };
-    let wish = match &request.wish {
+    let wish = match &request.kind {
         RequestKind::Permission { command: None, .. } => return Ok(format!("{by} asks:\n{}", quoted(note))),
         RequestKind::Permission { command: Some(command), then } => {
             let lines = match command.lines().count() {
@@ -78,7 +78,7 @@ pub(crate) fn full_text(ledger: &Ledger, request: &Request) -> Result<String> {
                 }
                 _ => String::new(),
             };
-            format!("{by} asks you to {}\n{details}", describe::act(act))
+            format!("{by} asks you to {}\n{details}", describe::action(act))
         }
         RequestKind::Unknown(kind) => format!("{by} asks for:\n{}", quoted(&kind.to_string())),
     };

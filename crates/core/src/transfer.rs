@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Contact, Link, Remote, RemoteErrorKind, is_within, pin_name};
+use counterfoil_ledger::remote::{Link, Remote, RemoteErrorKind, SyncState, is_within, pin_name};
 use counterfoil_ledger::sharing::Exchange;
 use counterfoil_ledger::{Ledger, Session, remote};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::SubmittedWork;
 use counterfoil_model::id::{CommitId, Id, IdKind, abbreviate};
@@ -65,12 +66,12 @@ pub fn fetch_submitted_commit(ledger: &Ledger, order: &Order) -> Result<()> {
 /// Fetches the target's upstream, if the ledger is shared.
 pub(crate) fn fetch_target(ledger: &Ledger) -> Result<()> {
     let Some(remote) = Remote::of(&ledger.paths)? else { return Ok(()) };
-    if let Some(error) = Contact::of(&ledger.paths).resting(Duration::MAX) {
+    if let Some(error) = SyncState::of(&ledger.paths).backoff_error(Duration::MAX) {
         return Err(error.error());
     }
     let upstream = target::upstream_of(ledger, ledger.team()?.policy.target());
     let refspec = format!("+refs/heads/{}:{}", upstream.branch, upstream.tracking);
-    let _lock = ledger.local.begin("lock", "target")?;
+    let _lock = ledger.local.begin(StateKind::Lock, "target")?;
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
     link.fetch(&["--no-write-fetch-head"], &[&refspec]).map(drop).map_err(|error| error.error())
 }
@@ -79,9 +80,9 @@ pub(crate) fn fetch_target(ledger: &Ledger) -> Result<()> {
 pub(crate) fn push_target(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
     let (remote, upstream) = (ledger.remote()?, target::upstream_of(ledger, &target.name));
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
-    let _lock = ledger.local.begin("lock", "target")?;
+    let _lock = ledger.local.begin(StateKind::Lock, "target")?;
     link.push_commit(to, &format!("refs/heads/{}", upstream.branch)).map_err(|failure| {
-        match failure.trouble {
+        match failure.error {
             error if error.code == RemoteErrorKind::Contended => {
                 Error::new(ErrorCode::TargetMoved, error.message)
             }
@@ -106,8 +107,8 @@ pub(crate) fn poll_for_merges(ledger: &Ledger, force: bool) -> Option<Target> {
     if !(ledger.team().ok()?.policy.lands_by_pull_request() && has_work && members::has_gate_key(ledger)) {
         return None;
     }
-    if force || !is_within(ledger.local.last("remote", "merges"), MERGE_POLL_INTERVAL) {
-        ledger.local.touch("remote", "merges");
+    if force || !is_within(ledger.local.last(StateKind::Remote, "merges"), MERGE_POLL_INTERVAL) {
+        ledger.local.touch(StateKind::Remote, "merges");
         fetch_target(ledger).or_log("fetch the target");
     }
     target::current(ledger).ok()
@@ -116,12 +117,12 @@ pub(crate) fn poll_for_merges(ledger: &Ledger, force: bool) -> Option<Target> {
 /// Fetches the target after each landing, since later orders start from it and pin their Inputs on it.
 pub fn fetch_new_landings(ledger: &Ledger) -> Result<()> {
     let (seen, position) =
-        (ledger.local.load::<Option<i64>>("remote", "landings"), ledger.index().head()?.position);
+        (ledger.local.load::<Option<i64>>(StateKind::Remote, "landings"), ledger.index().head()?.position);
     if seen != Some(position) {
         if seen.is_none_or(|seen| ledger.index().has_landing_after(seen).unwrap_or(true)) {
             fetch_target(ledger)?;
         }
-        ledger.local.save("remote", "landings", &position);
+        ledger.local.save(StateKind::Remote, "landings", &position);
     }
     Ok(())
 }

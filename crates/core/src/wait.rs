@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use counterfoil_ledger::Session;
+use counterfoil_local::StateKind;
 use counterfoil_local::live::{NewsCursor, Waiter};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::{Id, IdKind};
@@ -121,7 +122,7 @@ fn take_news(session: &Session, agent: &MemberName) -> Result<Vec<Item>> {
     let mut ids = news::unseen(session, agent)?;
     ids.drain(..ids.len().saturating_sub(MAX_ITEMS - 1));
     let mut items = session.index().fresh(agent, MAX_ITEMS - ids.len())?;
-    let seen: NewsCursor = session.local.load("seen", agent);
+    let seen: NewsCursor = session.local.load(StateKind::Seen, agent);
     let offers: Vec<Id> = match seen.offers {
         _ if agent == head.team.operator() => Vec::new(),
         Some(position) => {
@@ -142,7 +143,7 @@ fn take_news(session: &Session, agent: &MemberName) -> Result<Vec<Item>> {
         let offers = if room == 0 { seen.offers } else { Some(head.position) };
         let (agent, seen) =
             (agent.to_owned(), NewsCursor { all: head.position, offers, ..NewsCursor::default() });
-        session.note_after_output(move |session| session.local.save("seen", &agent, &seen));
+        session.note_after_output(move |session| session.local.save(StateKind::Seen, &agent, &seen));
     }
     Ok(items)
 }

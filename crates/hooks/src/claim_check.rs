@@ -98,8 +98,8 @@ fn check_item(
     Ok(match (claim.action, item) {
         (LedgerAction::Sent, Item::Message(message)) if let Some(to) = &claim.to => {
             let team = ledger.team()?;
-            let other = team.find(to).is_ok_and(|named| named.name != message.letter.to);
-            confirmed_if(!other, format!("{id} was sent to {}", message.letter.to))
+            let other = team.find(to).is_ok_and(|named| named.name != message.content.to);
+            confirmed_if(!other, format!("{id} was sent to {}", message.content.to))
         }
         (LedgerAction::Sent, _) => EvidenceAnswer::Confirmed,
         (LedgerAction::Approved, Item::Request(request)) => match (&request.state, &request.answer) {

@@ -4,8 +4,9 @@ use std::fs;
 
 use counterfoil_core::members;
 use counterfoil_ledger::Session;
+use counterfoil_local::StateKind;
 use counterfoil_local::io_error::IoContext;
-use counterfoil_local::paths::SPARES_TERMINALS;
+use counterfoil_local::paths::EXCEPT_AT_TERMINAL;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::sha256;
 use counterfoil_model::team::{Member, Role};
@@ -14,13 +15,13 @@ use counterfoil_model::team::{Member, Role};
 pub fn name_worktree(session: &Session, name: &str) -> Result<()> {
     let (member, file) = (members::bind(session, Some(name))?, session.paths.here.binding_file());
     member.map_or(Ok(()), |member| {
-        fs::write(&file, format!("{}{SPARES_TERMINALS}", member.name)).at("write", &file)
+        fs::write(&file, format!("{}{EXCEPT_AT_TERMINAL}", member.name)).at("write", &file)
     })
 }
 
 /// Gives this worktree a new agent of its own, named after the host and the folder.
 pub fn enrol_worktree(session: &Session, host: &str) -> Result<Member> {
-    let _lock = session.local.begin("lock", "enrol")?;
+    let _lock = session.local.begin(StateKind::Lock, "enrol")?;
     session.refresh()?;
     let (team, here) = (session.team()?, &session.paths.here);
     if let Some(member) = here.bound_agent().and_then(|name| team.member(&name)) {

@@ -10,7 +10,7 @@ use counterfoil_core::alarms::{Freshness, LONG_COMMAND};
 use counterfoil_core::{alarms, status, sync};
 use counterfoil_hosts::hook::{HookDecision, HookEvent};
 use counterfoil_ledger::Session;
-use counterfoil_local::Silent;
+use counterfoil_local::{Silent, StateKind};
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::{ErrorCode, Result};
 use counterfoil_model::id::Id;
@@ -82,7 +82,7 @@ impl<'a> TeamSession<'a> {
             denial => denial,
         }?;
         if let Some(agent) = self.agent.as_ref().filter(|_| denial.is_none() && effects.runs_work()) {
-            self.session.local.touch("command", agent);
+            self.session.local.touch(StateKind::Command, agent);
         }
         Ok(denial)
     }
@@ -140,18 +140,18 @@ impl<'a> TeamSession<'a> {
 
     fn record_command_end(&self, agent: &MemberName) {
         let local = &self.session.local;
-        let Some(start) = local.last("command", agent) else { return };
+        let Some(start) = local.last(StateKind::Command, agent) else { return };
         if start + LONG_COMMAND <= Timestamp::now() {
-            local.touch("long-command", agent);
+            local.touch(StateKind::LongCommand, agent);
         }
-        std::fs::remove_file(local.path("command", agent)).or_log("record the end of a command");
+        std::fs::remove_file(local.path(StateKind::Command, agent)).or_log("record the end of a command");
     }
 
     fn refresh_status(&self) -> Result<()> {
         let session = &self.session;
-        let (now, last) = (Timestamp::now(), session.local.last("notes", "status"));
+        let (now, last) = (Timestamp::now(), session.local.last(StateKind::Notes, "status"));
         if session.has_written() || !last.is_some_and(|last| (last..last + STATUS_INTERVAL).contains(&now)) {
-            session.local.touch("notes", "status");
+            session.local.touch(StateKind::Notes, "status");
             status::publish(session, Freshness::Recent)?;
         }
         Ok(())
@@ -183,9 +183,9 @@ impl<'a> TeamSession<'a> {
         }
         // An order that was submitted from inside a host's sandbox has had no gate run on it.
         let submitted = ledger.index().orders_in(OrderState::Submitted, MAX_ITEMS)?;
-        let needs_gate = submitted
-            .iter()
-            .any(|order| order.worker() == Some(agent) && !ledger.local.is_busy("gate", order.id.as_str()));
+        let needs_gate = submitted.iter().any(|order| {
+            order.worker() == Some(agent) && !ledger.local.is_busy(StateKind::Gate, order.id.as_str())
+        });
         if needs_gate {
             self.spawn("gate");
         }

@@ -38,10 +38,10 @@ impl<T> Delivery<T> {
             event: event.id.clone(),
             ids: remote::subjects(&event.action).into_iter().cloned().collect(),
             pointer: match &event.action {
-                Action::Send { letter } => Some(format!("foil read {}", letter.id.as_str())),
+                Action::Send { content: letter } => Some(format!("foil read {}", letter.id.as_str())),
                 _ => None,
             },
-            message: format!("\"{}\" waits in the outbox: {cause}", describe::act(&event.action)),
+            message: format!("\"{}\" waits in the outbox: {cause}", describe::action(&event.action)),
             hint: format!("nobody else can see it yet; {next}"),
         }))
     }

@@ -25,7 +25,7 @@ pub fn find_repeat(session: &Session, actor: &MemberName, intent: Intent) -> Res
     if event.idempotency.as_ref() != Some(&wanted) {
         let key = text::one_line(&wanted.key, 60);
         let message =
-            format!("the key \"{key}\" was used for something else: {}", describe::act(&event.action));
+            format!("the key \"{key}\" was used for something else: {}", describe::action(&event.action));
         return Err(Error::new(ErrorCode::IdempotencyConflict, message).hint("a new command needs a new key"));
     }
     if commit.is_some() {

@@ -12,7 +12,7 @@ fn calm_says_what_was_looked_at_and_an_alarm_comes_first_with_its_command() {
     project.by("rex", &["claim", &id]).ok();
     let board = Board::of(&project);
     let looked = format!(
-        "Looked at 1 order (1 in flight), 0 messages, 0 requests, 3 agents, 0 credentials, and a ledger of {} events.",
+        "Checked 1 order (1 in flight), 0 messages, 0 requests, 3 agents, 0 credentials, and a ledger of {} events.",
         project.events()
     );
     assert_contains(&board.section("alarms"), &["Nothing is wrong", &looked, "No watcher"]);
@@ -92,7 +92,7 @@ fn an_engines_file_that_cannot_be_read_is_not_calm() {
     let board = Board::of(&project);
     assert_contains(
         &board.section("alarms"),
-        &["No alarms, but not everything could be looked at", "engines.toml"],
+        &["No alarms, but not everything could be checked", "engines.toml"],
     );
     assert_contains(&board.section("engines"), &["cannot tell"]);
 }

@@ -47,7 +47,7 @@ fn a_remote_out_of_reach_is_never_calm() {
 
     point_at(&project, "nowhere.git");
     eventually("the view is old", || board.page("/").contains("<title>Old view"));
-    assert_contains(&board.section("alarms"), &["No alarms, but not everything could be looked at"]);
+    assert_contains(&board.section("alarms"), &["No alarms, but not everything could be checked"]);
     for page in
         [visible_text(&board.page("/")), visible_text(&board.page(&format!("/order/{id}"))), export(&project)]
     {

@@ -43,13 +43,13 @@ fn an_unknown_finding_rejects_the_work_and_is_shown() {
     let attempt = json!({ "engine": "e", "duration_ms": 1, "commit": commit, "failure": "overheated" });
     sign(&project, "rex", json!({ "kind": "attempt", "order": id, "attempt": attempt }));
     sign(&project, "rex", json!({ "kind": "submit", "order": id, "claim": 1, "work": { "commit": commit } }));
-    let judgement = json!({
+    let evaluation = json!({
         "commit": commit, "changed": [], "changed_total": 0, "isolation": "micro-vm",
         "checks": [{ "check": { "kind": "http" }, "commit": { "result": "amber", "duration_ms": 1 } }],
         "findings": [{ "code": "licence-changed", "message": "it relicenses", "hint": "" }],
     });
     let verdict =
-        json!({ "kind": "verdict", "order": id, "submission": 1, "judgement": judgement, "receipt": FILE });
+        json!({ "kind": "verdict", "order": id, "submission": 1, "judgement": evaluation, "receipt": FILE });
     sign_with_file(&project, "gate", verdict);
     shows(&project, &["show", &id], &["rejected", "it relicenses", "overheated"]);
     shows(&project, &["log"], &["licence-changed"]);

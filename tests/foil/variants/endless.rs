@@ -92,8 +92,5 @@ fn deep_nesting_is_refused() {
         fixture.0.write(fixture.path(kind), content);
         assert_refused(fixture.read(kind), cause);
     }
-    assert_refused(
-        fixture.sh(&format!("foil --as ada policy set protect '{braces}'")),
-        "no value for protect",
-    );
+    assert_refused(fixture.sh(&format!("foil --as ada policy set protect '{braces}'")), "invalid value");
 }

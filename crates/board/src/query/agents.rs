@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use counterfoil_core::alarms;
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::{Ledger, sharing};
+use counterfoil_local::StateKind;
 use counterfoil_local::live::Waiter;
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
@@ -53,7 +54,7 @@ pub(super) fn agents(
     waiters: &[Waiter],
     alarms: &[Alarm],
 ) -> Result<Page<Agent>> {
-    let (mut items, heard) = (Vec::new(), sharing::heard(ledger));
+    let (mut items, heard) = (Vec::new(), sharing::peer_times(ledger));
     for name in team.in_role(Role::Agent).map(|member| &member.name) {
         let is_stall = |alarm: &&Alarm| {
             matches!(alarm.code, AlarmCode::Silent | AlarmCode::Spinning)
@@ -62,7 +63,7 @@ pub(super) fn agents(
         let last_event = ledger.index().last_event(name)?.map(|time| heard.local(time));
         items.push(Agent {
             name: name.clone(),
-            last_seen: ledger.local.last("beat", name).max(last_event),
+            last_seen: ledger.local.last(StateKind::Heartbeat, name).max(last_event),
             stall: alarms.iter().find(is_stall).map(|alarm| alarm.code),
             is_waiting: waiters.iter().any(|waiter| waiter.agent == *name),
             assigned: Vec::new(),
@@ -74,7 +75,7 @@ pub(super) fn agents(
     items.truncate(AGENTS);
     items.sort_by(|a, b| a.name.cmp(&b.name));
     for agent in &mut items {
-        agent.assigned = ledger.index().in_hand(&agent.name, MAX_ASSIGNED)?;
+        agent.assigned = ledger.index().in_progress(&agent.name, MAX_ASSIGNED)?;
         agent.inbox = ledger.index().inbox(&agent.name, 0)?.total;
     }
     Ok(Page { items, total })

@@ -65,7 +65,7 @@ pub(super) fn waits(ledger: &Ledger, team: &Team, waiters: &[Waiter], alarms: &[
         items.extend(category);
     };
     for holder in holders(team) {
-        for category in ledger.index().unsettled(holder, PER_INBOX_CATEGORY + 1)? {
+        for category in ledger.index().waiting_by_rank(holder, PER_INBOX_CATEGORY + 1)? {
             take(category, PER_INBOX_CATEGORY);
         }
     }

@@ -133,7 +133,7 @@ impl Generator<'_> {
             Some(CheckRun { result, exit, timed_out: false, duration_ms: 120, output_sha256: None, output })
         };
         let checks = order.spec.checks().cloned();
-        let judgement = Evaluation {
+        let evaluation = Evaluation {
             base,
             changed: order.spec.files.clone(),
             changed_total: 1,
@@ -150,9 +150,9 @@ impl Generator<'_> {
         let papers = ReceiptFiles { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {
             let receipt =
-                orders::sign_receipt(&order, &papers, &judgement, draft, &self.session.team()?, &self.gate)?;
+                orders::sign_receipt(&order, &papers, &evaluation, draft, &self.session.team()?, &self.gate)?;
             let receipt = draft.add("outbox", &self.gate.name, &draft.name(id, "receipt.json"), &receipt);
-            Ok(Action::Verdict { order: id.clone(), submission: 1, judgement: judgement.clone(), receipt })
+            Ok(Action::Verdict { order: id.clone(), submission: 1, evaluation: evaluation.clone(), receipt })
         })?;
         let landed = Action::Land { order: id.clone(), commit: commit.clone(), landed_as: commit.clone() };
         self.write(&self.gate, &|_| Ok(landed.clone()))
@@ -165,7 +165,7 @@ impl Generator<'_> {
             let (id, to, subject, attachments) = (id.clone(), to.name.clone(), subject.clone(), Vec::new());
             let letter =
                 MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
-            Ok(Action::Send { letter })
+            Ok(Action::Send { content: letter })
         })?;
         self.write(to, &|_| Ok(Action::Read { message: id.clone() }))?;
         self.write(to, &|_| Ok(Action::Done { message: id.clone(), note: String::new() }))

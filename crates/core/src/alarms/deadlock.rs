@@ -68,7 +68,7 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
             for id in blockers.iter().filter(|id| visited.insert((**id).clone())) {
                 items.push(ledger.item(id)?);
             }
-            let expects_answer = !matches!(&item, Item::Message(message) if message.letter.fyi || message.letter.reply_to.is_some());
+            let expects_answer = !matches!(&item, Item::Message(message) if message.content.fyi || message.content.reply_to.is_some());
             if blockers.is_empty() && (subject.is_some() || expects_answer) {
                 // Anyone can act on an item with no holder. The empty name matches no waiter.
                 holders.insert(item.holder(team.operator()).unwrap_or("").into(), item.id().clone());

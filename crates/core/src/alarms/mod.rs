@@ -15,6 +15,7 @@ use std::time::Duration;
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::lookup::typed_id;
 use counterfoil_ledger::{Delivery, Ledger, Session, append};
+use counterfoil_local::StateKind;
 use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand, TimeLimit};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
@@ -138,7 +139,7 @@ fn due_alarms(
             let is_running = |alarm: &Alarm| {
                 ledger
                     .local
-                    .last("then", &alarm.subject)
+                    .last(StateKind::Then, &alarm.subject)
                     .is_some_and(|last| (now - THEN_GRACE..=Timestamp::now()).contains(&last))
             };
             due.retain(|alarm| {
@@ -169,8 +170,8 @@ fn due_alarms(
 /// Whether a long check is running that will move the order on when it ends.
 fn is_being_checked(ledger: &Ledger, alarm: &Alarm) -> bool {
     match alarm.code {
-        AlarmCode::GateWaiting => ledger.local.is_running("gate", &alarm.subject),
-        AlarmCode::Unlanded => ledger.local.is_running("lock", "land"),
+        AlarmCode::GateWaiting => ledger.local.is_running(StateKind::Gate, &alarm.subject),
+        AlarmCode::Unlanded => ledger.local.is_running(StateKind::Lock, "land"),
         _ => false,
     }
 }
@@ -186,7 +187,7 @@ fn is_occupied(
     let is_busy = |name: &str| {
         let was_freed = ledger
             .local
-            .last("freed", name)
+            .last(StateKind::Freed, name)
             .filter(|time| *time <= Timestamp::now())
             .map(|time| TimeLimit::Pickup.deadline(time, &team.policy));
         !stalled.contains(name)

@@ -7,11 +7,11 @@ use std::cell::{LazyCell, OnceCell};
 use std::path::Path;
 use std::time::Duration;
 
-use counterfoil_ledger::sharing::Heard;
+use counterfoil_ledger::sharing::PeerTimes;
 use counterfoil_ledger::{Ledger, sharing};
-use counterfoil_local::disk;
 use counterfoil_local::live::Waiter;
 use counterfoil_local::paths::Worktree;
+use counterfoil_local::{StateKind, disk};
 use counterfoil_model::alarm::{Alarm, TimeLimit};
 use counterfoil_model::error::Result;
 use counterfoil_model::log::OrLog;
@@ -58,7 +58,7 @@ pub(super) fn stalls(
     let (now, limit) = (clock.now, TimeLimit::Stale.length(&team.policy));
     let cutoff = now.checked_sub(limit).unwrap_or(Timestamp::MIN);
     let (worktrees, heard) =
-        (LazyCell::new(|| all_worktrees(ledger)), LazyCell::new(|| sharing::heard(ledger)));
+        (LazyCell::new(|| all_worktrees(ledger)), LazyCell::new(|| sharing::peer_times(ledger)));
     // Another machine's clock may be ahead, and must not delay an alarm.
     let until = if ledger.is_shared() { Timestamp::MAX } else { cutoff };
     let mut alarms = Vec::new();
@@ -74,7 +74,7 @@ pub(super) fn stalls(
             if progress > cutoff {
                 continue;
             }
-            let scan: Scan = ledger.local.load("progress", order.id.as_str());
+            let scan: Scan = ledger.local.load(StateKind::Progress, order.id.as_str());
             // A scan can be reused only if it was made after the deadline had passed.
             let can_reuse = freshness == Freshness::Recent
                 && scan.looked <= Some(now)
@@ -83,13 +83,17 @@ pub(super) fn stalls(
             if !can_reuse {
                 let edit = scan.progress.into_iter().chain(last_edit(ledger, &order, &worktrees));
                 let edit = edit.max_by_key(|time| clock.correct(*time));
-                ledger.local.save("progress", order.id.as_str(), &Scan { looked: Some(now), progress: edit });
+                ledger.local.save(
+                    StateKind::Progress,
+                    order.id.as_str(),
+                    &Scan { looked: Some(now), progress: edit },
+                );
                 progress = edit.map_or(progress, |edit| clock.correct(edit).max(progress));
             }
             let worker = order.worker().unwrap_or_default();
             let is_waiting = waiters.iter().any(|waiter| waiter.agent == *worker);
             let event = ledger.index().last_event(worker)?.map(|time| heard.local(time));
-            let heartbeats = [ledger.local.last("beat", worker), event].into_iter().flatten();
+            let heartbeats = [ledger.local.last(StateKind::Heartbeat, worker), event].into_iter().flatten();
             let heartbeat =
                 if is_waiting { Some(now) } else { heartbeats.map(|time| clock.correct(time)).max() };
             // The heartbeat of the command that recorded the order's last event does not count.
@@ -119,20 +123,25 @@ pub(crate) fn local_progress(ledger: &Ledger, order: &Order) -> Timestamp {
 
 /// The latest progress that is known without starting git.
 pub fn last_progress(ledger: &Ledger, order: &Order) -> Timestamp {
-    progress_at(ledger, order, &sharing::heard(ledger), &Clock::read(&ledger.paths))
+    progress_at(ledger, order, &sharing::peer_times(ledger), &Clock::read(&ledger.paths))
 }
 
-fn progress_at(ledger: &Ledger, order: &Order, heard: &Heard, clock: &Clock) -> Timestamp {
+fn progress_at(ledger: &Ledger, order: &Order, heard: &PeerTimes, clock: &Clock) -> Timestamp {
     let id = order.id.as_str();
-    let scan: Scan = ledger.local.load("progress", id);
+    let scan: Scan = ledger.local.load(StateKind::Progress, id);
     let tool = order.worker().and_then(|worker| last_long_command(ledger, worker, clock));
-    let checking = order.worker().and_then(|worker| ledger.local.last_joined("checking", worker));
-    [scan.progress, ledger.local.last("check", id), checking, ledger.local.last("pulse", id)]
-        .into_iter()
-        .flatten()
-        .map(|time| clock.correct(time))
-        .chain(tool)
-        .fold(clock.correct(heard.local(order.touched)), Timestamp::max)
+    let checking = order.worker().and_then(|worker| ledger.local.last_joined(StateKind::Checking, worker));
+    [
+        scan.progress,
+        ledger.local.last(StateKind::Check, id),
+        checking,
+        ledger.local.last(StateKind::RemoteProgress, id),
+    ]
+    .into_iter()
+    .flatten()
+    .map(|time| clock.correct(time))
+    .chain(tool)
+    .fold(clock.correct(heard.local(order.touched)), Timestamp::max)
 }
 
 /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
@@ -191,8 +200,8 @@ fn last_long_command(ledger: &Ledger, agent: &MemberName, clock: &Clock) -> Opti
     let limit = ledger.team().ok()?.policy.check_timeout();
     let running = ledger
         .local
-        .last("command", agent)
+        .last(StateKind::Command, agent)
         .map(|start| clock.correct(start))
         .map(|start| start.checked_add(limit).unwrap_or(start).min(Timestamp::now()));
-    running.max(ledger.local.last("long-command", agent).map(|end| clock.correct(end)))
+    running.max(ledger.local.last(StateKind::LongCommand, agent).map(|end| clock.correct(end)))
 }

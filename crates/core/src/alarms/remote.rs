@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Contact, Outbox, is_within};
+use counterfoil_ledger::remote::{Outbox, SyncState, is_within};
 use counterfoil_ledger::{Ledger, sharing};
 use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand, TimeLimit};
 use counterfoil_model::policy::Policy;
@@ -16,11 +16,11 @@ pub(super) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
     if !ledger.is_shared() {
         return alarms;
     }
-    let (contact, outbox) = (Contact::of(&ledger.paths), Outbox::of(&ledger.paths));
+    let (contact, outbox) = (SyncState::of(&ledger.paths), Outbox::of(&ledger.paths));
     let is_overdue =
         |since: Timestamp| !is_within(Some(since), TimeLimit::Pickup.length(policy).min(MAX_OUTAGE));
     if let Some((error, since)) =
-        contact.fetch_trouble.as_ref().filter(|(error, since)| !error.is_damage() && is_overdue(*since))
+        contact.fetch_error.as_ref().filter(|(error, since)| !error.is_damage() && is_overdue(*since))
     {
         let alarm = Alarm::new(AlarmCode::Offline, "remote", &since.to_string(), *since);
         alarms.push(
@@ -31,7 +31,7 @@ pub(super) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
         outbox.entries().next().map(|entry| entry.listed()).filter(|oldest| is_overdue(oldest.time))
     {
         let (count, actor) = (outbox.paths().len(), &oldest.actor);
-        let hint = match contact.trouble() {
+        let hint = match contact.last_error() {
             Some(_) => Hint::from(HintCommand::Sync)
                 .and(" says why, and ")
                 .and(HintCommand::RemoteShow)

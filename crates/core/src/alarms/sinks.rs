@@ -1,6 +1,7 @@
 //! Alarms about the sinks that `foil watch` cannot push to.
 
 use counterfoil_ledger::Ledger;
+use counterfoil_local::StateKind;
 use counterfoil_model::alarm::{Alarm, AlarmCode, Hint};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -20,11 +21,11 @@ pub fn sink_failures(ledger: &Ledger) -> Vec<Alarm> {
         outage: Option<Outage>,
     }
     let failure = |name: String| {
-        let outage = ledger.local.load::<SavedQueue>("queue", &name).outage?;
+        let outage = ledger.local.load::<SavedQueue>(StateKind::Queue, &name).outage?;
         let alarm = Alarm::new(AlarmCode::WatchFailed, &name, &outage.since.to_string(), outage.since);
         let hint = Hint::from("they are kept, and foil watch sends them once it works; if it is retired, ")
             .and(alarm.ack_hint());
         Some(alarm.with_message(format!("alarms cannot be pushed: {}", outage.cause), hint))
     };
-    ledger.local.names("queue").into_iter().filter_map(failure).collect()
+    ledger.local.names(StateKind::Queue).into_iter().filter_map(failure).collect()
 }

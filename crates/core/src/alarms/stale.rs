@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use counterfoil_ledger::Ledger;
+use counterfoil_local::StateKind;
 use counterfoil_model::alarm::{Alarm, AlarmCode, Hint, HintCommand};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
@@ -28,7 +29,7 @@ pub(super) fn stale_inputs(ledger: &Ledger) -> Result<Vec<Alarm>> {
         return Ok(Vec::new());
     }
     let target = target::current(ledger)?;
-    let mut observed: Observed = ledger.local.load("notes", "inputs");
+    let mut observed: Observed = ledger.local.load(StateKind::Notes, "inputs");
     if observed.target != target.fingerprint()
         || paths.iter().any(|path| !observed.objects.contains_key(path))
     {
@@ -39,7 +40,7 @@ pub(super) fn stale_inputs(ledger: &Ledger) -> Result<Vec<Alarm>> {
             objects.insert(path.clone(), known.unwrap_or((object, Timestamp::now())));
         }
         observed = Observed { target: target.fingerprint(), objects };
-        ledger.local.save("notes", "inputs", &observed);
+        ledger.local.save(StateKind::Notes, "inputs", &observed);
     }
     let mut changed: BTreeMap<Id, Vec<&String>> = BTreeMap::new();
     for path in &paths {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_ledger::draft::{EventDraft, SecretGuard};
 use counterfoil_ledger::{Session, append, draft};
-use counterfoil_local::user_file;
+use counterfoil_local::{StateKind, user_file};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, ImportedMessage, MessageContent};
 use counterfoil_model::id::{Id, IdKind};
@@ -45,7 +45,7 @@ pub fn import(session: &Session, dir: &Path) -> Result<Import> {
     let root = session.paths.dir.join(dir).canonicalize().ok().filter(|root| root.is_dir());
     let root =
         root.ok_or_else(|| Error::new(ErrorCode::BadFolder, format!("{} is not a folder", dir.display())))?;
-    let _lock = session.local.begin("lock", "import")?;
+    let _lock = session.local.begin(StateKind::Lock, "import")?;
     session.refresh()?;
     let (mut import, mut ids, mut batch) = (Import::default(), BTreeSet::new(), Vec::new());
     let mut files = files_under(&root)?.into_iter().peekable();
@@ -69,7 +69,7 @@ pub fn import(session: &Session, dir: &Path) -> Result<Import> {
             // An idempotency key covers exactly one event, so only the first batch uses it.
             let intent = json!(["import", batch.iter().map(|parsed| &parsed.id).collect::<Vec<_>>()]);
             append::append(session, &identity, import.imported.is_empty().then_some(&intent), &|draft| {
-                Ok(Action::Import { letters: batch.iter().map(|parsed| parsed.record(draft)).collect() })
+                Ok(Action::Import { messages: batch.iter().map(|parsed| parsed.record(draft)).collect() })
             })?
             .recorded()?;
             import.imported.extend(batch.drain(..).map(|parsed| (parsed.id, parsed.letter.open)));
@@ -94,7 +94,7 @@ impl MailboxFile {
             head: None,
         };
         ImportedMessage {
-            letter,
+            content: letter,
             from: from.as_deref().unwrap_or("unknown").into(),
             source: self.source.clone(),
             open,

@@ -7,6 +7,7 @@ use counterfoil_ledger::index::Page;
 use counterfoil_ledger::keys::fingerprint;
 use counterfoil_ledger::ledger::{index_mismatch, wrong_kind};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, lookup};
+use counterfoil_local::StateKind;
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, FileRef, MessageContent};
@@ -106,7 +107,7 @@ pub fn locate(ledger: &Ledger, input: &str) -> Result<(Item, Option<String>)> {
 /// written.
 pub fn read(session: &Session, id: &Id) -> Result<MessageView> {
     let (reader, mut view) = (session.actor()?, peek(session, id)?);
-    if view.message.letter.to == reader.name && view.message.read.is_none() {
+    if view.message.content.to == reader.name && view.message.read.is_none() {
         let (identity, intent) = (session.identity_of(&reader)?, json!(["read", id]));
         let receipt = Action::Read { message: id.clone() };
         // Anything that would reject the receipt must do so before the message is shown.
@@ -136,20 +137,20 @@ fn peek(ledger: &Ledger, id: &Id) -> Result<MessageView> {
     let message = message(ledger, id)?;
     let signed = ledger.signed_event(&message.sent.event)?;
     let is_as_signed = match &signed.event.action {
-        Action::Send { letter } => *letter == message.letter && signed.event.actor == message.from,
-        Action::Import { letters } => {
-            message.imported.is_some() && letters.iter().any(|old| old.letter == message.letter)
+        Action::Send { content: letter } => *letter == message.content && signed.event.actor == message.from,
+        Action::Import { messages: letters } => {
+            message.imported.is_some() && letters.iter().any(|old| old.content == message.content)
         }
         _ => false,
     };
     let listed =
         |path: &str| signed.event.files.iter().find(|file| file.path == path).ok_or_else(index_mismatch);
-    let body = ledger.file(&message.letter.text)?;
-    if !is_as_signed || sha256(&body) != listed(&message.letter.text)?.sha256 {
+    let body = ledger.file(&message.content.text)?;
+    if !is_as_signed || sha256(&body) != listed(&message.content.text)?.sha256 {
         return Err(index_mismatch());
     }
-    let letter = &message.letter;
-    let origin = ledger.local.load::<Option<PathBuf>>("sent-from", id.as_str());
+    let letter = &message.content;
+    let origin = ledger.local.load::<Option<PathBuf>>(StateKind::SentFrom, id.as_str());
     let is_from_elsewhere = origin.is_none()
         && ledger.is_shared()
         && ledger.team()?.member(&message.from).is_some_and(|sender| !ledger.holds_key(sender));

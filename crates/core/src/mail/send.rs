@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use counterfoil_ledger::{Delivery, Ledger, Session, append, ledger, lookup};
+use counterfoil_local::StateKind;
 use counterfoil_local::outside::new_id;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Attachment, CheckoutState, MessageContent};
@@ -44,7 +45,7 @@ pub fn send(session: &Session, new: &NewMessage) -> Result<Delivery<Message>> {
     let (id, head) = (new_id(IdKind::Message)?, commit.map(|commit| CheckoutState { commit, branch }));
     let is_detached = head.as_ref().is_some_and(|head| head.branch.is_none());
     if is_detached || !attached.is_empty() {
-        session.local.save("sent-from", id.as_str(), &session.paths.here.root);
+        session.local.save(StateKind::SentFrom, id.as_str(), &session.paths.here.root);
     }
     let delivery = append::append(session, &identity, Some(&intent), &|draft| {
         let text = draft.add("inbox", &to, &format!("{}.md", id.as_str()), new.body.as_bytes());
@@ -55,11 +56,11 @@ pub fn send(session: &Session, new: &NewMessage) -> Result<Delivery<Message>> {
         let (id, to, subject, reply_to) = (id.clone(), to.clone(), subject.clone(), reply_to.clone());
         let (attachments, fyi, head) = (attachments.collect(), new.fyi, head.clone());
         Ok(Action::Send {
-            letter: MessageContent { id, to, subject, text, attachments, reply_to, fyi, head },
+            content: MessageContent { id, to, subject, text, attachments, reply_to, fyi, head },
         })
     })?;
     delivery.and_then(|event| match event.action {
-        Action::Send { letter } => read::message(session, &letter.id),
+        Action::Send { content: letter } => read::message(session, &letter.id),
         _ => Err(ledger::index_mismatch()),
     })
 }

@@ -75,7 +75,7 @@ pub(crate) fn trusted_ancestor(
     target: &Target,
 ) -> Result<Option<(CommitId, Vec<CommitId>)>> {
     let has_own_worktree = location::work_location(ledger, order).is_some_and(|location| location.is_own);
-    let (Some(first), Some(base), false) = (&order.judges_at, &base.commit, has_own_worktree) else {
+    let (Some(first), Some(base), false) = (&order.checks_base, &base.commit, has_own_worktree) else {
         return Ok(None);
     };
     let (git, upstream) = (ledger.paths.git(), target.upstream.as_ref().filter(|_| first != base));
@@ -104,7 +104,7 @@ pub(crate) fn commits_of_others(
         else {
             continue;
         };
-        let evaluation = verdict.judgement;
+        let evaluation = verdict.evaluation;
         commits
             .extend(git.commits_between(evaluation.base.as_deref(), &evaluation.commit).unwrap_or_default());
         commits.extend(other.landing.map(|landing| landing.commit));
@@ -124,7 +124,7 @@ pub(crate) fn unreviewed_under(ledger: &Ledger, commit: &str, base: &str) -> Res
     let changes = git.changes(git.merge_base(base, commit)?.as_deref(), commit)?;
     let refusal = |order: &Order| {
         let (scope, evaluation) =
-            (Scope::new(&order.spec.files).ok()?, order.verdict.as_ref().map(|verdict| &verdict.judgement));
+            (Scope::new(&order.spec.files).ok()?, order.verdict.as_ref().map(|verdict| &verdict.evaluation));
         let listed = evaluation
             .filter(|evaluation| evaluation.changed.len() == evaluation.changed_total)
             .map(|evaluation| &evaluation.changed);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::{Ledger, Session, append};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, ClaimStart};
 use counterfoil_model::log::OrLog;
@@ -34,7 +35,7 @@ pub(super) fn start(ledger: &Ledger, order: Option<&Order>) -> Result<ClaimStart
 /// Returns the order, and its worktree if one was asked for.
 pub fn claim(session: &Session, order: &Order, wants_worktree: bool) -> Result<(Order, Option<PathBuf>)> {
     let (identity, id) = (session.identity()?, &order.id);
-    let lock = wants_worktree.then(|| session.local.begin("lock", "worktree")).transpose()?;
+    let lock = wants_worktree.then(|| session.local.begin(StateKind::Lock, "worktree")).transpose()?;
     session.refresh()?;
     let order = session.order(id)?;
     // A worker may claim again to get a worktree that could not be created, or was removed.

@@ -12,7 +12,7 @@ use crate::transfer;
 
 /// The submitted change, as the gate evaluated it.
 pub fn submitted_diff(ledger: &Ledger, order: &Order, max_bytes: usize) -> Result<Option<String>> {
-    let Some(evaluation) = order.verdict.as_ref().map(|verdict| &verdict.judgement) else { return Ok(None) };
+    let Some(evaluation) = order.verdict.as_ref().map(|verdict| &verdict.evaluation) else { return Ok(None) };
     let git = ledger.paths.git();
     transfer::fetch_submitted_commit(ledger, order)?;
     transfer::check_commit_exists(ledger, order, &evaluation.commit)?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use counterfoil_gate::{Gate, Rules};
 use counterfoil_ledger::{Ledger, Session, draft};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::CommitId;
 use counterfoil_model::order::Order;
@@ -16,7 +17,8 @@ pub fn with_gate<T>(
     session: &Session,
     ask: impl FnOnce(&Gate) -> Result<T, counterfoil_gate::Error>,
 ) -> Result<T> {
-    let _progress = session.known_actor().and_then(|actor| session.local.join("checking", &actor.name));
+    let _progress =
+        session.known_actor().and_then(|actor| session.local.join(StateKind::Checking, &actor.name));
     let rules = Rules::of(&session.team()?.policy);
     Ok(ask(&Gate {
         repo: session.paths.git(),
@@ -40,7 +42,7 @@ pub(crate) fn rerun_checks(
     rerun: impl FnOnce(&Gate, &counterfoil_gate::Work) -> Result<Vec<Finding>, counterfoil_gate::Error>,
 ) -> Result<Vec<Finding>> {
     let (evaluation, report) =
-        (order.verdict.as_ref().map(|verdict| &verdict.judgement), submitted_report(session, order)?);
+        (order.verdict.as_ref().map(|verdict| &verdict.evaluation), submitted_report(session, order)?);
     let base = base.or_else(|| evaluation?.base.as_ref());
     let sealed = sealed::load_files(session, order)?;
     let work = counterfoil_gate::Work {

@@ -8,6 +8,7 @@ use counterfoil_ledger::draft::Intent;
 use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::id::{CommitId, Id};
@@ -47,7 +48,7 @@ pub fn land(session: &Session, id: &Id) -> Result<Order> {
         .gate_identity()
         .or_else(|no_key| cleared_commit(session, &session.order(id)?).and(Err(no_key)))?;
     let intent = json!(["land", id]);
-    let landing = session.local.begin("lock", "land")?;
+    let landing = session.local.begin(StateKind::Lock, "land")?;
     session.refresh()?;
     let order = session.order(id)?;
     let repeated =
@@ -88,10 +89,10 @@ pub(super) fn cleared_commit<'a>(ledger: &Ledger, order: &'a Order) -> Result<&'
     };
     let verdict = order.verdict.as_ref();
     let is_green = match action(verdict.map(|verdict| &verdict.mark))? {
-        Some(Action::Verdict { order: id, judgement, .. })
-            if id == order.id && judgement.commit == *commit =>
+        Some(Action::Verdict { order: id, evaluation, .. })
+            if id == order.id && evaluation.commit == *commit =>
         {
-            judgement.findings.is_empty()
+            evaluation.findings.is_empty()
                 || approves(verdict.and_then(|verdict| verdict.weakening_approved.as_ref()))?
         }
         _ => false,
@@ -174,7 +175,7 @@ fn merge_and_check(
     target: &Target,
 ) -> Result<Result<CommitId, Vec<Finding>>> {
     let (id, name, is_waived) = (&order.id, &target.name, order.state == OrderState::Waived);
-    let base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.as_ref());
+    let base = order.verdict.as_ref().and_then(|verdict| verdict.evaluation.base.as_ref());
     let stale = Inputs::on(session, target).stale(order, base.map(CommitId::as_str), commit)?;
     if let Some(finding) = findings::stale_inputs(id, name, stale).filter(|_| !is_waived) {
         return Ok(Err(vec![finding]));

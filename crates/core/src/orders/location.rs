@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use counterfoil_ledger::Ledger;
+use counterfoil_local::StateKind;
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::live::{ActivityGuard, NewsCursor, WorkLocation};
 use counterfoil_local::paths::Worktree;
@@ -43,11 +44,11 @@ pub fn work_location(ledger: &Ledger, order: &Order) -> Option<WorkLocation> {
 /// Saves where the order is being worked on, which is where progress is looked for.
 pub(super) fn save_location(ledger: &Ledger, order: &Order, worktree: &Worktree, is_own: bool) {
     let location = WorkLocation { root: worktree.root.clone(), branch: worktree.branch(), is_own };
-    ledger.local.save("place", order.id.as_str(), &location);
+    ledger.local.save(StateKind::Place, order.id.as_str(), &location);
     let Some(worker) = order.worker() else { return };
-    let seen: NewsCursor = ledger.local.load("seen", worker);
+    let seen: NewsCursor = ledger.local.load(StateKind::Seen, worker);
     if seen.offers.is_some() {
-        ledger.local.save("seen", worker, &NewsCursor { offers: None, ..seen });
+        ledger.local.save(StateKind::Seen, worker, &NewsCursor { offers: None, ..seen });
     }
 }
 
@@ -64,7 +65,7 @@ pub fn worktree_of(ledger: &Ledger, order: &Order) -> Option<Worktree> {
 
 /// The worktree of a claimed order, created if it has none.
 pub fn ensure_worktree(ledger: &Ledger, order: &Order) -> Result<PathBuf> {
-    create_worktree(ledger, order, &ledger.local.begin("lock", "worktree")?)
+    create_worktree(ledger, order, &ledger.local.begin(StateKind::Lock, "worktree")?)
 }
 
 /// Takes a lock, because git cannot safely add two worktrees at once.

@@ -2,6 +2,7 @@
 
 use counterfoil_git::Git;
 use counterfoil_ledger::{Ledger, Session, append};
+use counterfoil_local::StateKind;
 use counterfoil_local::paths::Worktree;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::Action;
@@ -39,9 +40,9 @@ pub(crate) fn record_merges_on(session: &Session, target: &Target) -> Result<()>
     for order in orders {
         let (branch, id) = (branch_tip(session, &order, target), order.id.as_str());
         let seen = format!("{} {} {:?} {branch:?}", target.fingerprint(), order.state, order.commit());
-        if session.local.load::<String>("arrival", id) != seen {
+        if session.local.load::<String>(StateKind::Arrival, id) != seen {
             match record_merge(session, &order, target, branch.as_ref()) {
-                Ok(()) => session.local.save("arrival", id, &seen),
+                Ok(()) => session.local.save(StateKind::Arrival, id, &seen),
                 failed => outcome = failed,
             }
         }

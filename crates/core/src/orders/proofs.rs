@@ -48,17 +48,17 @@ pub(super) fn pin_notary(ledger: &Ledger, spec: &mut Spec) -> Result<Option<Stri
 pub(super) fn check_proofs(
     ledger: &Ledger,
     order: &Order,
-    judgement: &Evaluation,
+    evaluation: &Evaluation,
     report: Option<&[u8]>,
 ) -> Result<Vec<(usize, Result<String, String>)>> {
     let (mut receipts, mut nonces) = (Vec::new(), Vec::new());
-    for (index, result) in judgement.checks.iter().enumerate() {
+    for (index, result) in evaluation.checks.iter().enumerate() {
         let exists = result.commit.as_ref().is_some_and(|run| run.result == CheckStatus::Green);
         let (Check::Receipt { path, keys }, true) = (&result.check, exists) else { continue };
         let content = if path == REPORT_PATH {
             report.map(Vec::from)
         } else {
-            ledger.paths.git().blob(&judgement.commit, path)?
+            ledger.paths.git().blob(&evaluation.commit, path)?
         };
         let proof =
             valid_proof(ledger, order, &text::decode_lossy(&content.unwrap_or_default()), keys, &nonces)?;

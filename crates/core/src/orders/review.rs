@@ -1,6 +1,7 @@
 //! Reviews, and the record of what each reviewer was shown. The model's rules decide who may review.
 
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::id::CommitId;
@@ -43,7 +44,7 @@ pub fn review(
     let (identity, id) = (session.identity()?, &order.id);
     let note = if pass { note.into() } else { required_reason(note)? };
     let name = state_name(&identity.name, order);
-    let shown: Option<Shown> = session.local.load("shown", &name);
+    let shown: Option<Shown> = session.local.load(StateKind::Shown, &name);
     let commit = match (named, &shown) {
         (Some(rev), _) => resolve_commit(session, order, rev)?,
         (None, Some(shown)) => shown.commit.clone(),
@@ -69,7 +70,8 @@ pub fn review(
         )));
     }
     append::append(session, &identity, Some(&intent), &|_| Ok(review.clone()))?.and_then(|_| {
-        std::fs::remove_file(session.local.path("shown", &name)).or_log("forget what the reviewer was shown");
+        std::fs::remove_file(session.local.path(StateKind::Shown, &name))
+            .or_log("forget what the reviewer was shown");
         land::land_if_research(session, id)
     })
 }
@@ -85,6 +87,6 @@ pub fn mark_shown_to_reviewer(session: &Session, order: &Order) {
         session.known_actor().filter(|actor| order.spec.review.as_deref() == Some(actor.name.as_str()));
     if let (Some(reviewer), Some(shown)) = (reviewer, Shown::of(order).filter(|_| order.review.is_none())) {
         let name = state_name(&reviewer.name, order);
-        session.note_after_output(move |session| session.local.save("shown", &name, &shown));
+        session.note_after_output(move |session| session.local.save(StateKind::Shown, &name, &shown));
     }
 }

@@ -2,6 +2,7 @@
 
 use counterfoil_ledger::ledger::wrong_kind;
 use counterfoil_ledger::{Delivery, Session, append, lookup};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Blocker, ForcedStep};
 use counterfoil_model::id;
@@ -33,7 +34,7 @@ pub(crate) fn required_reason(note: &str) -> Result<String> {
 
 fn step(session: &Session, order: &Id, action: Action) -> Result<Delivery<Order>> {
     append::append_action(session, action)?.and_then(|event| {
-        session.local.touch("freed", &event.actor);
+        session.local.touch(StateKind::Freed, &event.actor);
         session.order(order)
     })
 }

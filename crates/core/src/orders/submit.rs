@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use counterfoil_ledger::draft::EventDraft;
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
-use counterfoil_local::disk;
 use counterfoil_local::paths::Worktree;
+use counterfoil_local::{StateKind, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, SubmittedWork};
 use counterfoil_model::id::sha256;
@@ -60,7 +60,7 @@ pub fn submit(session: &Session, order: &Order, options: &SubmitOptions) -> Resu
         })
     };
     // Locked first, so that the order never appears to be waiting for a gate.
-    let lock = session.local.begin("gate", id.as_str())?;
+    let lock = session.local.begin(StateKind::Gate, id.as_str())?;
     let mut pinned = Ok(());
     if append::find_repeat(session, &identity.name, Some(&intent))?
         .map(Delivery::recorded)
@@ -80,7 +80,7 @@ pub fn submit(session: &Session, order: &Order, options: &SubmitOptions) -> Resu
         append::append(session, &identity, Some(&intent), &decide)?.recorded()?;
         let is_own = location::worktree_of(session, order).as_ref() == Some(&worktree);
         location::save_location(session, order, &worktree, is_own);
-        session.local.touch("freed", &identity.name);
+        session.local.touch(StateKind::Freed, &identity.name);
     }
     let evaluated = pinned.and_then(|()| verdict::evaluate_locked(session, id, lock)).map_err(|error| {
         let message = format!("{id} is submitted, and has no verdict yet: {}", error.message);
@@ -99,7 +99,7 @@ pub fn submit(session: &Session, order: &Order, options: &SubmitOptions) -> Resu
 pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<Evaluation> {
     let is_worker = session.known_actor().is_some_and(|actor| order.worker() == Some(&actor.name));
     let _progress =
-        is_worker.then(|| session.local.begin("check", order.id.as_str()).or_log("note the check"));
+        is_worker.then(|| session.local.begin(StateKind::Check, order.id.as_str()).or_log("note the check"));
     let worktree = worktree_to_submit(session, order)?;
     let (git, target) = (worktree.git(), target::current(session)?);
     let commit = counterfoil_gate::snapshot(&git)?;

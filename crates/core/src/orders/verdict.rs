@@ -2,6 +2,7 @@
 
 use counterfoil_gate::{LedgerFacts, Position};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, draft, sharing};
+use counterfoil_local::StateKind;
 use counterfoil_local::live::ActivityGuard;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, RequestKind, SubmittedWork};
@@ -24,9 +25,11 @@ pub fn evaluate_waiting(session: &Session) -> Result<Vec<(Id, Result<Order>)>> {
         session.index().orders_in(OrderState::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
     let queued = sharing::queued_subjects(session);
     let remaining =
-        waiting.filter(|id| !session.local.is_running("gate", id.as_str()) && !queued.contains(id));
+        waiting.filter(|id| !session.local.is_running(StateKind::Gate, id.as_str()) && !queued.contains(id));
     let evaluate_one = |id: &Id| {
-        if session.local.is_busy("gate", id.as_str()) && !session.local.is_running("gate", id.as_str()) {
+        if session.local.is_busy(StateKind::Gate, id.as_str())
+            && !session.local.is_running(StateKind::Gate, id.as_str())
+        {
             let message = format!("no verdict can be given while it is held by {}", gate_holder(session, id));
             return Err(Error::new(ErrorCode::GateCannotTell, message)
                 .hint("resume or end that process; then: foil gate"));
@@ -40,16 +43,16 @@ pub fn evaluate_waiting(session: &Session) -> Result<Vec<(Id, Result<Order>)>> {
 pub fn being_evaluated(ledger: &Ledger) -> Result<Vec<(Id, String)>> {
     let waiting =
         ledger.index().orders_in(OrderState::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
-    let held = waiting.filter(|id| ledger.local.is_running("gate", id.as_str()));
+    let held = waiting.filter(|id| ledger.local.is_running(StateKind::Gate, id.as_str()));
     Ok(held.map(|id| (id.clone(), gate_holder(ledger, &id))).collect())
 }
 
 fn gate_holder(ledger: &Ledger, id: &Id) -> String {
-    counterfoil_local::lock_holder(&ledger.local.path("gate", id.as_str()))
+    counterfoil_local::lock_holder(&ledger.local.path(StateKind::Gate, id.as_str()))
 }
 
 pub fn evaluate(session: &Session, id: &Id) -> Result<Order> {
-    evaluate_locked(session, id, session.local.begin("gate", id.as_str())?)
+    evaluate_locked(session, id, session.local.begin(StateKind::Gate, id.as_str())?)
 }
 
 pub(super) fn evaluate_locked(session: &Session, id: &Id, lock: ActivityGuard) -> Result<Order> {
@@ -61,7 +64,7 @@ pub(super) fn evaluate_locked(session: &Session, id: &Id, lock: ActivityGuard) -
     let (gate, work) = (session.gate_identity()?, &submission.work);
     let files =
         ReceiptFiles { order: session.file(&order.text)?, report: gate::submitted_report(session, &order)? };
-    let judgement = if let Some(rejection) = withheld::verdict_on_withheld(session, &order, work)? {
+    let evaluation = if let Some(rejection) = withheld::verdict_on_withheld(session, &order, work)? {
         rejection
     } else {
         transfer::fetch_submitted_commit(session, &order)?;
@@ -69,15 +72,15 @@ pub(super) fn evaluate_locked(session: &Session, id: &Id, lock: ActivityGuard) -
         transfer::fetch_target(session).or_log("fetch the target");
         transfer::fetch_lfs_files(session, &order)?;
         let base = base::base_of(session, &order, work, &target::current(session)?)?;
-        let mut judgement = evaluate_work(session, &order, work, &base, files.report.as_deref())?;
-        withheld::redact_output(&order, work, &mut judgement);
-        target::pin(session, id.as_str(), &work.commit).map(|()| judgement)?
+        let mut evaluation = evaluate_work(session, &order, work, &base, files.report.as_deref())?;
+        withheld::redact_output(&order, work, &mut evaluation);
+        target::pin(session, id.as_str(), &work.commit).map(|()| evaluation)?
     };
     let written = append::append(session, &gate, None, &|draft| {
-        let receipt = receipt::sign_receipt(&order, &files, &judgement, draft, &session.team()?, &gate)?;
+        let receipt = receipt::sign_receipt(&order, &files, &evaluation, draft, &session.team()?, &gate)?;
         let receipt = draft.add("outbox", &gate.name, &draft.name(id, "receipt.json"), &receipt);
-        let (submission, judgement) = (submission.number, judgement.clone());
-        Ok(Action::Verdict { order: id.clone(), submission, judgement, receipt })
+        let (submission, evaluation) = (submission.number, evaluation.clone());
+        Ok(Action::Verdict { order: id.clone(), submission, evaluation, receipt })
     })
     .and_then(Delivery::recorded);
     drop(lock);
@@ -108,7 +111,7 @@ fn authorship(ledger: &Ledger, order: &Order) -> Result<(bool, Vec<String>)> {
     }
     let mut granted = Vec::new();
     for request in ledger.index().approved_scope(&order.id)? {
-        if let (RequestKind::Scope { paths, .. }, Some(answer)) = (request.wish, request.answer) {
+        if let (RequestKind::Scope { paths, .. }, Some(answer)) = (request.kind, request.answer) {
             granted.extend(paths.into_iter().filter(|_| answer.by == *team.operator()));
         }
     }
@@ -133,9 +136,9 @@ pub(crate) fn evaluate_work(
         granted: &granted,
         ..counterfoil_gate::Work::new(&order.spec, since, commit)
     };
-    let facts = |judgement: &Evaluation| -> Result<_> {
+    let facts = |evaluation: &Evaluation| -> Result<_> {
         let target = target::current(session)?;
-        let has = |code| judgement.findings.iter().any(|finding| finding.code == code);
+        let has = |code| evaluation.findings.iter().any(|finding| finding.code == code);
         let position = match (base.is_on_target, &work.since) {
             (false, _) => {
                 Position::Branch { tip: if has(FindingCode::OutOfScope) { target.tip()? } else { None } }
@@ -149,17 +152,17 @@ pub(crate) fn evaluate_work(
             order: &order.id,
             position,
             trusted_ancestor: base::trusted_ancestor(session, order, base, &target)?,
-            receipts: proofs::check_proofs(session, order, judgement, report)?,
+            receipts: proofs::check_proofs(session, order, evaluation, report)?,
             stale_inputs: Inputs::on(session, &target).stale(order, since.map(CommitId::as_str), commit)?,
             found_at_submission: work.uncommitted.clone(),
             target: target.name,
         })
     };
-    let judgement = gate::with_gate(session, |gate| {
-        let judgement = gate.evaluate(&submitted)?;
-        Ok(facts(&judgement).and_then(|facts| Ok(gate.conclude(&submitted, judgement, facts)?)))
+    let evaluation = gate::with_gate(session, |gate| {
+        let evaluation = gate.evaluate(&submitted)?;
+        Ok(facts(&evaluation).and_then(|facts| Ok(gate.conclude(&submitted, evaluation, facts)?)))
     })??;
-    draft::mask(session, judgement)
+    draft::mask(session, evaluation)
 }
 
 /// Whether a commit was made after the order, stays within its Files, and belongs to no other order.

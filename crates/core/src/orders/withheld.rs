@@ -20,9 +20,9 @@ use crate::target::Target;
 use crate::{target, transfer};
 
 /// Removes the checks' output from a verdict on withheld work, since it may quote the stray files.
-pub(super) fn redact_output(order: &Order, work: &SubmittedWork, judgement: &mut Evaluation) {
+pub(super) fn redact_output(order: &Order, work: &SubmittedWork, evaluation: &mut Evaluation) {
     if reason(work).is_some() && !is_released(order) {
-        redact(judgement, &order.id);
+        redact(evaluation, &order.id);
     }
 }
 
@@ -49,7 +49,7 @@ pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<S
         }
         finding = (!paths.is_empty()).then(|| findings::history_out_of_scope(paths, base));
     }
-    remote::note_withheld(session, &work.commit, finding.is_some());
+    remote::note_withheld(&session.local, &work.commit, finding.is_some());
     Ok(SubmittedWork { uncommitted: finding.or(work.uncommitted.clone()), ..work })
 }
 
@@ -69,7 +69,7 @@ fn scope_finding(
 fn withheld_ancestor(ledger: &Ledger, base: Option<&CommitId>, target: &Target) -> Result<Option<Finding>> {
     let Some((base, upstream)) = base.zip(target.upstream.as_ref()) else { return Ok(None) };
     let unpushed = ledger.paths.git().commits_between(Some(upstream), base)?;
-    let commit = unpushed.iter().find(|commit| remote::is_noted_as_withheld(ledger, commit));
+    let commit = unpushed.iter().find(|commit| remote::is_noted_as_withheld(&ledger.local, commit));
     Ok(commit.map(|commit| findings::builds_on_withheld(commit, &target.name)))
 }
 

@@ -29,7 +29,7 @@ pub(super) fn settle_and_check() -> Result<(), String> {
     for machine in 0..machines {
         let found = on(machine, |session| {
             if flaw == Some(Flaw::IndexIsEdited) {
-                session.index().change(|| {
+                session.index().write(|| {
                     session.index().run("UPDATE items SET state = 'landed' WHERE kind = 'order'", [])
                 })?;
             }

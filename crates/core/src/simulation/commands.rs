@@ -11,7 +11,7 @@ use counterfoil_ledger::keys::Keys;
 use counterfoil_ledger::store::Repository;
 use counterfoil_ledger::{Delivery, Ledger, Session, append};
 use counterfoil_local::outside::new_id;
-use counterfoil_local::{Caller, RepoPaths, Silent};
+use counterfoil_local::{Caller, RepoPaths, Silent, StateKind};
 use counterfoil_model::error::{Class, ErrorCode, Result};
 use counterfoil_model::event::{Action, ClaimStart, Filing, MessageContent, Terms};
 use counterfoil_model::id::{Id, IdKind};
@@ -99,7 +99,7 @@ pub(super) fn create_team() -> Result<()> {
             let signer = keys.signer(&members[0], &Silent)?;
             let (event, _) =
                 draft.into_event(&OPERATOR.into(), Action::Init { members, policy: Policy::default() });
-            session.store.append(&session.store.lock()?, &event, Vec::new(), &signer)?;
+            session.store.initialize(&event, &signer)?;
             transport.push(&join::root(&session)?, &[]).unwrap();
         } else {
             session.store.adopt(&session.store.lock()?, transport.fetch().unwrap().tip.as_deref())?;
@@ -108,7 +108,7 @@ pub(super) fn create_team() -> Result<()> {
             fs::write(paths.ledger().join("remote.json"), r#"{"address":"simulated","ref":"ledger"}"#)
                 .unwrap();
             // Nothing lands here, so the target is never fetched.
-            session.local.save("remote", "landings", &0);
+            session.local.save(StateKind::Remote, "landings", &0);
         }
     }
     with(|world| (world.running, world.faults_disabled) = (Vec::new(), false));
@@ -258,7 +258,7 @@ impl Command {
                 let text = draft.add("inbox", &to, &format!("{}.md", id.as_str()), body.as_bytes());
                 let attachments = Vec::new();
                 Action::Send {
-                    letter: MessageContent {
+                    content: MessageContent {
                         id,
                         to,
                         subject,

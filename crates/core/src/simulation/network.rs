@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Failure, RemoteError, RemoteErrorKind, Seen, Transport};
+use counterfoil_ledger::remote::{PushFailure, RemoteError, RemoteErrorKind, RemoteRefs, Transport};
 use counterfoil_local::{RepoPaths, paths};
 use gix::ObjectId;
 use gix::objs::{Find, ObjectRef};
@@ -36,8 +36,8 @@ fn id(hex: &str) -> ObjectId {
     ObjectId::from_hex(hex.as_bytes()).unwrap()
 }
 
-fn failure(code: RemoteErrorKind, may_have_arrived: bool) -> Failure {
-    Failure { trouble: RemoteError::new(code, format!("{code:?}")), may_have_arrived }
+fn failure(code: RemoteErrorKind, may_have_arrived: bool) -> PushFailure {
+    PushFailure { error: RemoteError::new(code, format!("{code:?}")), may_have_arrived }
 }
 
 impl Server {
@@ -56,7 +56,7 @@ impl SimulatedTransport {
     }
 
     /// Simulates the latency of a call, and everything that can happen during it.
-    fn connect(&self) -> Result<(), Failure> {
+    fn connect(&self) -> Result<(), PushFailure> {
         if with(|world| world.fault_occurs(4)) {
             commands::run_one();
         }
@@ -95,8 +95,8 @@ impl SimulatedTransport {
 
 impl Transport for SimulatedTransport {
     /// Like git, it assumes that an existing file has the right object.
-    fn fetch(&self) -> Result<Seen, RemoteError> {
-        self.connect().map_err(|failure| failure.trouble)?;
+    fn fetch(&self) -> Result<RemoteRefs, RemoteError> {
+        self.connect().map_err(|failure| failure.error)?;
         let held = paths::read_ref(self.objects.parent().unwrap(), "refs/heads/ledger");
         let seen = with(|world| {
             let server = &world.server;
@@ -113,13 +113,13 @@ impl Transport for SimulatedTransport {
                     wanted.extend(named);
                 }
             }
-            Seen { tip: server.tip.clone(), others: server.others.clone().into_iter().collect() }
+            RemoteRefs { tip: server.tip.clone(), others: server.others.clone().into_iter().collect() }
         });
         power::step("take in a fetch");
         Ok(seen)
     }
 
-    fn push(&self, tip: &str, spent: &[String]) -> Result<(), Failure> {
+    fn push(&self, tip: &str, spent: &[String]) -> Result<(), PushFailure> {
         power::step("push");
         self.connect()?;
         with(|world| {
@@ -149,7 +149,7 @@ impl Transport for SimulatedTransport {
         })
     }
 
-    fn post(&self, refs: &[(String, Option<String>)]) -> Result<(), Failure> {
+    fn update_refs(&self, refs: &[(String, Option<String>)]) -> Result<(), PushFailure> {
         self.connect()?;
         with(|world| {
             for (name, commit) in refs {
@@ -160,11 +160,11 @@ impl Transport for SimulatedTransport {
         Ok(())
     }
 
-    fn carried(&self) -> Result<Vec<String>, RemoteError> {
+    fn pins(&self) -> Result<Vec<String>, RemoteError> {
         Ok(Vec::new())
     }
 
-    fn carry(&self, _: &str, _: &str) -> Result<(), Failure> {
+    fn push_pin(&self, _: &str, _: &str) -> Result<(), PushFailure> {
         self.connect()
     }
 }

@@ -8,7 +8,7 @@ use std::fs;
 use counterfoil_ledger::index::Page;
 use counterfoil_ledger::sharing::RemoteStatus;
 use counterfoil_ledger::{Ledger, Session, sharing};
-use counterfoil_local::disk;
+use counterfoil_local::{StateKind, disk};
 use counterfoil_model::alarm::{Alarm, TimeLimit};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{Id, IdKind};
@@ -90,7 +90,7 @@ pub fn publish(ledger: &Ledger, freshness: Freshness) -> Result<Status> {
     let status = collect(ledger, page::ROWS, freshness).inspect_err(|_| remove_page(ledger))?;
     let page = page::render(&status);
     let current = fs::read_to_string(&path).unwrap_or_default();
-    if ledger.mirror().is_laid_out()
+    if ledger.mirror().exists()
         && (freshness == Freshness::Fresh || !page::differ_only_in_time(&current, &page))
     {
         let write = || disk::replace(&path, page.as_bytes());
@@ -103,7 +103,7 @@ pub fn publish(ledger: &Ledger, freshness: Freshness) -> Result<Status> {
 /// A page that cannot be updated must not keep saying that all is well.
 fn remove_page(ledger: &Ledger) {
     let path = ledger.mirror().status_page();
-    if ledger.mirror().is_laid_out() && fs::remove_file(&path).is_err() && !path.is_symlink() {
+    if ledger.mirror().exists() && fs::remove_file(&path).is_err() && !path.is_symlink() {
         fs::File::options().write(true).truncate(true).open(&path).or_log("empty STATUS.md");
     }
 }
@@ -117,10 +117,10 @@ pub fn unseen_alarms<'a>(session: &Session, alarms: &'a [Alarm]) -> Vec<&'a Alar
         Some(_) => "script",
         None => "anyone",
     };
-    let shown: BTreeSet<Id> = session.local.load("told", reader);
+    let shown: BTreeSet<Id> = session.local.load(StateKind::Told, reader);
     let active: BTreeSet<Id> = alarms.iter().map(|alarm| alarm.id.clone()).collect();
     if active != shown {
-        session.note_after_output(move |session| session.local.save("told", reader, &active));
+        session.note_after_output(move |session| session.local.save(StateKind::Told, reader, &active));
     }
     alarms.iter().filter(|alarm| !shown.contains(&alarm.id)).collect()
 }
@@ -185,10 +185,10 @@ impl OrderInProgress {
         let checks = order.spec.checks().count();
         let mut text = match &order.verdict {
             Some(verdict) => {
-                let runs = verdict.judgement.checks.iter().filter_map(|check| check.commit.as_ref());
+                let runs = verdict.evaluation.checks.iter().filter_map(|check| check.commit.as_ref());
                 let green = runs.filter(|run| run.result == CheckStatus::Green).count();
                 let findings = order.findings();
-                let problems = describe::colour(&findings);
+                let problems = describe::finding_codes(&findings);
                 let problems = if findings.is_empty() { String::new() } else { format!("; {problems}") };
                 format!("{green} of {checks} green{problems}")
             }

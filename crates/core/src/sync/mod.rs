@@ -6,11 +6,11 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use counterfoil_ledger::remote::{Contact, Remote, RemoteError, RemoteErrorKind, age, is_within};
+use counterfoil_ledger::remote::{Remote, RemoteError, RemoteErrorKind, SyncState, age, is_within};
 use counterfoil_ledger::sharing::Exchange;
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::lock::LockWait;
-use counterfoil_local::{Caller, Console, disk, outside};
+use counterfoil_local::{Caller, Console, StateKind, disk, outside};
 use counterfoil_model::alarm::TimeLimit;
 use counterfoil_model::error::Result;
 use counterfoil_model::log::OrLog;
@@ -41,38 +41,38 @@ pub fn now(session: &Session) -> Result<Synced> {
 
 /// Fetches everything that the remote had when this was called. Commands start with it.
 ///
-/// A remote error is not returned, since most commands can continue. It is saved in [`Contact`].
+/// A remote error is not returned, since most commands can continue. It is saved in [`SyncState`].
 pub fn catch_up(session: &Session) -> Result<()> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(()) };
     restore_settings(session).or_log("restore the remote's settings");
     let called = outside::now();
     // Commands that start together share one fetch.
     let is_done = || {
-        let contact = Contact::of(&session.paths);
+        let contact = SyncState::of(&session.paths);
         let is_since =
             |time: Option<Timestamp>| time.is_some_and(|time| time > called && age(time).is_some());
         is_since(contact.fetched)
-            || (contact.fetch_trouble.is_some() && is_since(contact.tried))
-            || contact.resting(Duration::MAX).is_some()
+            || (contact.fetch_error.is_some() && is_since(contact.tried))
+            || contact.backoff_error(Duration::MAX).is_some()
     };
-    let mut wait = LockWait::on(&session.local.path("lock", "remote"));
+    let mut wait = LockWait::on(&session.local.path(StateKind::Lock, "remote"));
     while !is_done() {
-        match session.local.try_begin("lock", "remote") {
+        match session.local.try_begin(StateKind::Lock, "remote") {
             Some(_) if is_done() => {}
             Some(lock) => {
-                fetch_and_push(session, Exchange::holding(session, remote, lock)?, false).or_log("sync");
+                fetch_and_push(session, Exchange::with_lock(session, remote, lock)?, false).or_log("sync");
                 break;
             }
-            None if age(called).is_some_and(|waited| waited > session.paths.patience) => {
+            None if age(called).is_some_and(|waited| waited > session.paths.remote_timeout) => {
                 let message = format!("{} does not answer", remote.name());
                 return Err(RemoteError::new(RemoteErrorKind::Offline, message).error());
             }
-            None if session.local.is_busy("lock", "remote") => {
+            None if session.local.is_busy(StateKind::Lock, "remote") => {
                 wait.report();
                 outside::sleep(Duration::from_millis(5));
             }
             // The lock was just released, or this process has read-only access.
-            None if disk::open(&session.local.path("lock", "remote")).is_ok() => {}
+            None if disk::open(&session.local.path(StateKind::Lock, "remote")).is_ok() => {}
             None => break,
         }
     }
@@ -82,22 +82,22 @@ pub fn catch_up(session: &Session) -> Result<()> {
 /// A session that is up to date with the remote, for a hook that needs the latest state. Fails if that is slow.
 pub fn fresh_session(session: &Session) -> Result<Session> {
     let mut paths = session.paths.clone();
-    paths.patience = HOOK_TIMEOUT;
+    paths.remote_timeout = HOOK_TIMEOUT;
     let ledger = Ledger::open_at(paths, session.home.clone())?;
     let session = Session::new(ledger, session.caller.clone(), session.console.clone());
     check_in(&session);
     catch_up(&session)?;
-    Contact::of(&session.paths).fetch_trouble.map_or(Ok(session), |(error, _)| Err(error.error()))
+    SyncState::of(&session.paths).fetch_error.map_or(Ok(session), |(error, _)| Err(error.error()))
 }
 
 /// Syncs if a sync is due. A loop may call this as often as it likes.
 pub fn if_due(session: &Session) -> Result<()> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(()) };
-    let contact = Contact::of(&session.paths);
-    let due =
-        (!is_within(contact.tried, contact.interval())).then(|| session.local.try_begin("lock", "remote"));
+    let contact = SyncState::of(&session.paths);
+    let due = (!is_within(contact.tried, contact.interval()))
+        .then(|| session.local.try_begin(StateKind::Lock, "remote"));
     if let Some(lock) = due.flatten() {
-        fetch_and_push(session, Exchange::holding(session, remote, lock)?, false).or_log("sync");
+        fetch_and_push(session, Exchange::with_lock(session, remote, lock)?, false).or_log("sync");
     }
     Ok(())
 }
@@ -109,24 +109,24 @@ pub fn should_start_in_background(ledger: &Ledger) -> bool {
         return false;
     }
     let (contact, stale) =
-        (Contact::of(&ledger.paths), ledger.team().map(|team| TimeLimit::Stale.length(&team.policy)));
+        (SyncState::of(&ledger.paths), ledger.team().map(|team| TimeLimit::Stale.length(&team.policy)));
     let interval = HOOK_INTERVAL.min(stale.unwrap_or(Duration::MAX) / 4).max(contact.interval());
-    let is_due = !is_within(contact.tried.max(ledger.local.last("remote", "started")), interval)
-        && !ledger.local.is_busy("lock", "remote");
+    let is_due = !is_within(contact.tried.max(ledger.local.last(StateKind::Remote, "started")), interval)
+        && !ledger.local.is_busy(StateKind::Lock, "remote");
     if is_due {
-        ledger.local.touch("remote", "started");
+        ledger.local.touch(StateKind::Remote, "started");
     }
     is_due
 }
 
 fn fetch_and_push(session: &Session, mut exchange: Exchange, is_explicit: bool) -> Result<Synced> {
     // The target is read first, so that no merge is seen here before the verdict that allowed it.
-    let merges = transfer::poll_for_merges(session, is_explicit && exchange.contact.fetch_trouble.is_none());
+    let merges = transfer::poll_for_merges(session, is_explicit && exchange.state.fetch_error.is_none());
     let before = session.index().head()?.position;
     exchange.fetch()?;
-    let delivered = exchange.deliver(None);
+    let delivered = exchange.push_outbox();
     heartbeat::send(&exchange);
-    let (pushed, returned) = (exchange.packer.delivered, exchange.packer.returned);
+    let (pushed, returned) = (exchange.batch.delivered, exchange.batch.returned);
     drop(exchange);
     let added = (session.index().head()?.position - before) as usize;
     if let Some(target) = merges {
@@ -138,14 +138,15 @@ fn fetch_and_push(session: &Session, mut exchange: Exchange, is_explicit: bool) 
 
 /// Restores any missing copy of the remote's settings.
 fn restore_settings(ledger: &Ledger) -> Result<()> {
-    let copy = Remote::remembered(&ledger.paths, &ledger.home);
+    let copy = Remote::home_copy(&ledger.paths, &ledger.home);
     if Remote::files(&ledger.paths).iter().all(|path| path.exists())
-        && (copy.exists() || rustix::fs::access(ledger.home(), rustix::fs::Access::WRITE_OK).is_err())
+        && (copy.exists()
+            || rustix::fs::access(ledger.home.dir.as_path(), rustix::fs::Access::WRITE_OK).is_err())
     {
         return Ok(());
     }
     let _lock = ledger.store.lock()?;
-    Remote::of(&ledger.paths)?.map_or(Ok(()), |remote| remote.keep(&ledger.paths, &ledger.home))
+    Remote::of(&ledger.paths)?.map_or(Ok(()), |remote| remote.save(&ledger.paths, &ledger.home))
 }
 
 /// Opens the ledger for a command, and calls [`check_in`].

@@ -137,7 +137,7 @@ fn trace(ledger: &Ledger, report: &mut Backing) -> Result<()> {
             report.gaps.push(gap("not-verified", message, format!("foil show {}", order.id)));
             break;
         }
-        let verdict_base = order.verdict.as_ref().and_then(|verdict| verdict.judgement.base.clone());
+        let verdict_base = order.verdict.as_ref().and_then(|verdict| verdict.evaluation.base.clone());
         next = verdict_base.filter(|earlier| *earlier != at && commits.contains(earlier));
     }
     if report.gaps.is_empty() {

@@ -6,7 +6,7 @@ mod sink;
 use std::path::Path;
 
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::RepoPaths;
+use counterfoil_local::{RepoPaths, StateKind};
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::log::OrLog;
@@ -34,7 +34,7 @@ pub fn run_round(session: &Session, sinks: &[Sink], is_last: bool) -> Result<Rou
     session.refresh()?;
     orders::record_merges(session).or_log("record merged work");
     if sinks.iter().any(|sink| *sink != Sink::Caller) {
-        session.local.touch("notes", "watched");
+        session.local.touch(StateKind::Notes, "watched");
     }
     let alarms = alarms::list(session, usize::MAX, Freshness::Fresh)?.items;
     let mut round = RoundReport { active: alarms.len(), ..RoundReport::default() };
@@ -59,5 +59,5 @@ pub fn push_own_failure(dir: &Path, sinks: &[Sink], error: &Error) {
 
 /// When a watcher with a command or a webhook last ran.
 pub fn last_watched(ledger: &Ledger) -> Option<Timestamp> {
-    ledger.local.last("notes", "watched")
+    ledger.local.last(StateKind::Notes, "watched")
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use counterfoil_local::live::LocalState;
-use counterfoil_local::{RepoPaths, disk};
+use counterfoil_local::{RepoPaths, StateKind, disk};
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
@@ -81,11 +81,12 @@ impl Dispatcher {
             let _lock = self
                 .local
                 .as_ref()
-                .and_then(|local| local.begin("lock", &name).or_log("lock a sink's queue"));
+                .and_then(|local| local.begin(StateKind::Lock, &name).or_log("lock a sink's queue"));
             let unsaved = UNSAVED.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
             let is_unsaved = unsaved.is_some();
-            let mut queue: Queue =
-                unsaved.or_else(|| Some(self.local.as_ref()?.load("queue", &name))).unwrap_or_default();
+            let mut queue: Queue = unsaved
+                .or_else(|| Some(self.local.as_ref()?.load(StateKind::Queue, &name)))
+                .unwrap_or_default();
             let before = serde_json::to_vec(&queue)?;
             // A sink that works again does not need to hear of its own failure.
             let mut active: ActiveAlarms =
@@ -117,7 +118,7 @@ impl Dispatcher {
     }
 
     fn write(&self, name: &str, queue: &Queue) -> io::Result<()> {
-        disk::save(&self.local.as_ref().ok_or(io::ErrorKind::NotFound)?.path("queue", name), queue)
+        disk::save(&self.local.as_ref().ok_or(io::ErrorKind::NotFound)?.path(StateKind::Queue, name), queue)
     }
 
     fn reminder_delay(&self, earlier_pushes: u32) -> Duration {

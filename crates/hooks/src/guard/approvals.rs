@@ -125,7 +125,7 @@ fn use_approvals(
     };
     let session = fetched.as_ref().unwrap_or(session);
     let requests = agent.map_or(Ok(Vec::new()), |agent| session.index().approved_commands(agent))?;
-    let approvals = requests.into_iter().filter_map(|request| match request.wish {
+    let approvals = requests.into_iter().filter_map(|request| match request.kind {
         RequestKind::Permission { command: Some(command), .. } => Some((request.id, command)),
         _ => None,
     });

@@ -131,7 +131,7 @@ pub fn was_set_up(path: &Path) -> bool {
 fn unreadable(path: &Path, cause: impl ToString) -> Error {
     Error::new(
         ErrorCode::BadSettings,
-        format!("cannot read {}: {}", path.display(), user_file::complaint(cause)),
+        format!("cannot read {}: {}", path.display(), user_file::parse_error(cause)),
     )
     .hint("nothing was changed; fix it first")
 }

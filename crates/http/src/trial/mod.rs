@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use counterfoil_model::attempt::Failure;
-use counterfoil_model::engine::outcome::{self, Outcome};
+use counterfoil_model::outcome::{self, Outcome};
 
 pub use self::plan::{PlanError, PlannedRound, TrialPlan};
 

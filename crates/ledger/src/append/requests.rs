@@ -52,7 +52,7 @@ pub fn ask_operator(
     let is_same = |other: &RequestKind| {
         *other == kind || (newcomer(other).is_some() && newcomer(other) == newcomer(&kind))
     };
-    let id = match waiting.into_iter().find(|request| is_same(&request.wish)) {
+    let id = match waiting.into_iter().find(|request| is_same(&request.kind)) {
         Some(same) => same.id,
         None => append_request(session, identity, intent, "", &|draft| {
             Ok(RequestKind::Act { act: Box::new(decide(draft)?) })
@@ -75,7 +75,7 @@ pub fn append_request(
 ) -> Result<Delivery<Id>> {
     let request = new_id(IdKind::Request)?;
     let ask = |draft: &mut EventDraft| {
-        Ok(Action::Ask { request: request.clone(), note: note.into(), wish: kind(draft)? })
+        Ok(Action::Ask { request: request.clone(), note: note.into(), kind: kind(draft)? })
     };
     append(session, by, Some(intent), &ask)?.and_then(|event| match event.action {
         Action::Ask { request, .. } => Ok(request),

@@ -62,7 +62,7 @@ pub(super) fn append(
         }
         (_, Some(error)) if error.code == ErrorCode::Offline => {
             let message =
-                format!("only the remote can decide \"{}\", and {error}", describe::act(&event.action));
+                format!("only the remote can decide \"{}\", and {error}", describe::action(&event.action));
             Err(error.with_message(message))
         }
         (Err(error), _) | (_, Some(error)) => Err(error),

@@ -85,7 +85,7 @@ impl Index {
         if !event.files.is_empty() {
             self.tally("files", &day(event.time), event.files.len() as i64)?;
         }
-        let (id, actor, summary) = (event.id.as_str(), event.actor.as_str(), describe::act(&event.action));
+        let (id, actor, summary) = (event.id.as_str(), event.actor.as_str(), describe::action(&event.action));
         self.run(
             "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, NULL)",
             params![position, head.tip, id, actor, time, kind(&event.action), summary, event.unattended, key],
@@ -153,7 +153,7 @@ impl Index {
         let (id, kind) = (item.id().as_str(), item.id().kind().to_string());
         match (stored, item) {
             (Some(old), _) => self.remove_rows(old, &kind, operator)?,
-            (None, Item::Message(message)) => self.tally("mail", &message.letter.to, 1)?,
+            (None, Item::Message(message)) => self.tally("mail", &message.content.to, 1)?,
             (None, _) => {}
         }
         let files = match item {

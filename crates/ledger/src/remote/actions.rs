@@ -60,8 +60,8 @@ pub(crate) fn is_exclusive(action: &Action) -> bool {
 pub fn subjects(action: &Action) -> Vec<&Id> {
     match action {
         Action::Order { orders, .. } => orders.iter().map(|filing| &filing.id).collect(),
-        Action::Send { letter } => vec![&letter.id],
-        Action::Ask { request, wish: RequestKind::Permission { then: Some(then), .. }, .. } => {
+        Action::Send { content: letter } => vec![&letter.id],
+        Action::Ask { request, kind: RequestKind::Permission { then: Some(then), .. }, .. } => {
             vec![request, &then.order]
         }
         Action::Read { message: id }

@@ -240,7 +240,12 @@ impl Entry {
 
     pub fn listed(&self) -> QueuedEvent {
         let Event { id, actor, time, action, .. } = &self.event;
-        QueuedEvent { event: id.clone(), actor: actor.clone(), time: *time, summary: describe::act(action) }
+        QueuedEvent {
+            event: id.clone(),
+            actor: actor.clone(),
+            time: *time,
+            summary: describe::action(action),
+        }
     }
 }
 
@@ -282,7 +287,7 @@ impl Receipts {
         }
         let bytes = fs::metadata(file).at("read", file)?.len();
         let receipt =
-            Receipt { actor: Some(event.actor.clone()), summary: describe::act(&event.action), bytes };
+            Receipt { actor: Some(event.actor.clone()), summary: describe::action(&event.action), bytes };
         disk::put(&path, &[&serde_json::to_vec(&receipt)?]).map(drop).at("write", &path)
     }
 

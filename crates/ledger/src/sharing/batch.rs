@@ -138,7 +138,7 @@ impl BatchBuilder {
                 let author = team.member(&event.actor).filter(|author| !author.revoked);
                 let signer =
                     own.map(|own| &own.by.signer).or(self.signers.get(&event.actor).and_then(Option::as_ref));
-                let what = format!("\"{}\" by {}", describe::act(&event.action), event.actor);
+                let what = format!("\"{}\" by {}", describe::action(&event.action), event.actor);
                 let mut set_aside = |why: &str| {
                     self.returned += 1;
                     outbox.set_aside(entry.path(), &format!("{what} was not recorded: {why}"))
@@ -209,7 +209,7 @@ fn return_to_author(
     refusal: &Error,
     signer: &Signer,
 ) -> Result<()> {
-    let (author, what) = (&event.actor, describe::act(&event.action));
+    let (author, what) = (&event.actor, describe::action(&event.action));
     let (mut draft, id) =
         (draft::draft(ledger, &notice_id(&event.id))?, Id::derived(IdKind::Message, &[event.id.as_str()]));
     let body = format!(
@@ -233,7 +233,7 @@ fn return_to_author(
         files.skip(skipped).zip(1..).map(|(file, number)| attach(&mut draft, number, file)).collect();
     let (to, subject) = (author.clone(), format!("Not recorded: {what}"));
     let letter = MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: true, head: None };
-    let (mut notice, contents) = draft.into_event(author, Action::Send { letter });
+    let (mut notice, contents) = draft.into_event(author, Action::Send { content: letter });
     notice.unattended = ledger.team()?.operator() == author;
     speculation.add(&notice, &contents, signer)?
 }

@@ -182,7 +182,7 @@ impl Store {
         }
         let id = |hex: &Option<String>| hex.as_deref().map(|hex| self.objects.id(hex)).transpose();
         let tree = tree::with_files(&self.objects, &mut batch, id(&head.tree)?, &files)?;
-        let subject = describe::act(&event.action);
+        let subject = describe::action(&event.action);
         let signed = commit::sign((&event.actor, event.time), &subject, tree, id(&head.tip)?, signer)?;
         let commit = self.objects.stage(&mut batch, Kind::Commit, signed)?;
         Ok(Staged { batch, tree, commit })

@@ -236,7 +236,7 @@ fn explain_sandbox_failure(
 fn variables(engine: &Engine, policy: &[String]) -> Result<(Vec<String>, Option<PresetSettings>)> {
     let named = [policy, &engine.env].concat();
     let unreadable = |UnreadableSettings { path, source }| {
-        let message = format!("cannot read {}: {}", path.display(), user_file::complaint(source));
+        let message = format!("cannot read {}: {}", path.display(), user_file::parse_error(source));
         Error::new(ErrorCode::BadEngine, message)
             .hint("fix that file: a preset takes its login and its provider from there")
     };

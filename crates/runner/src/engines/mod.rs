@@ -71,7 +71,7 @@ impl Engines {
     }
 
     fn unreadable(&self, cause: &str) -> Error {
-        let cause = user_file::complaint(cause);
+        let cause = user_file::parse_error(cause);
         Error::new(ErrorCode::BadEnginesFile, format!("cannot read {}: {cause}", self.file().display()))
     }
 

@@ -6,6 +6,7 @@
 use counterfoil_core::{mail, orders, transfer};
 use counterfoil_ledger::session::DeferredWrites;
 use counterfoil_ledger::{Delivery, Session, append, draft, lookup};
+use counterfoil_local::StateKind;
 use counterfoil_model::attempt::{Attempt, Failure};
 use counterfoil_model::error::{Class, Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, SubmittedWork};
@@ -64,7 +65,7 @@ impl AttemptRunner<'_> {
         }
         claims::save_claim(session, &mut workspace, Some((agent.clone(), order.claims)))?;
         claims::save_location(session, &workspace);
-        let _progress = session.local.begin("check", id.as_str())?;
+        let _progress = session.local.begin(StateKind::Check, id.as_str())?;
         transfer::fetch_new_landings(session).or_log("fetch new landings");
         workspace.secrets = draft::secrets(session)?;
         workspace.prepare(&order, agent)?;
@@ -270,7 +271,7 @@ fn submit(session: &Session, order: &Order, attempt: &Attempt, report: &[u8]) ->
         Ok(Action::Submit { order: order.id.clone(), claim, work: SubmittedWork { report, ..work.clone() } })
     })?
     .recorded()?;
-    session.local.touch("freed", &signer.name);
+    session.local.touch(StateKind::Freed, &signer.name);
     session.order(&order.id)
 }
 

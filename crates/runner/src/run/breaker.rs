@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use counterfoil_core::alarms;
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::disk;
 use counterfoil_local::io_error::IoContext;
+use counterfoil_local::{StateKind, disk};
 use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::error::Result;
@@ -58,7 +58,7 @@ fn lock_name(credential: &str) -> String {
 }
 
 fn breaker_file(ledger: &Ledger, credential: &str) -> PathBuf {
-    ledger.local.path("breaker", &name(credential))
+    ledger.local.path(StateKind::Breaker, &name(credential))
 }
 
 /// None while the credential has no recent failure.
@@ -91,7 +91,7 @@ pub(super) fn record_result(
         }
         return Ok(failure);
     };
-    let _lock = session.local.begin("lock", &lock_name(credential))?;
+    let _lock = session.local.begin(StateKind::Lock, &lock_name(credential))?;
     let breaker = breaker(session, credential);
     let is_permanent = matches!(class, Failure::Auth | Failure::Quota);
     // Runs that fail together are one failure.
@@ -167,14 +167,14 @@ fn save(
 
 /// Raises an open breaker's alarm early, when a runner exits.
 pub(super) fn raise_pending_alarm(session: &Session, engines: &Engines, credential: &str) -> Result<()> {
-    let _lock = session.local.begin("lock", &lock_name(credential))?;
+    let _lock = session.local.begin(StateKind::Lock, &lock_name(credential))?;
     let quiet = breaker(session, credential).filter(|breaker| breaker.is_open && !breaker.is_raised);
     quiet.map_or(Ok(()), |breaker| save(session, engines, credential, breaker, true))
 }
 
 /// Tries a credential that is down, and closes its breaker if it works. Returns whether it does.
 pub(super) fn probe_credential(session: &Session, engines: &Engines, credential: &str) -> Result<bool> {
-    let _lock = session.local.begin("lock", &lock_name(credential))?;
+    let _lock = session.local.begin(StateKind::Lock, &lock_name(credential))?;
     let (mut unanswered, mut allows_trial) = (None, false);
     for engine in engines.config.engines.values().filter(|engine| engine.credential() == credential) {
         let (detail, may_need_an_order) = match engines.probe(engine, &engine_limits(session)?)? {
@@ -204,7 +204,7 @@ fn allow_trial(ledger: &Ledger, credential: &str, allows_trial: bool) -> Result<
 
 /// False if another task has taken the one trial, or a probe is running.
 pub(super) fn begin_trial(ledger: &Ledger, credential: &str) -> bool {
-    let lock = ledger.local.try_begin("lock", &lock_name(credential));
+    let lock = ledger.local.try_begin(StateKind::Lock, &lock_name(credential));
     lock.is_some_and(|_lock| allow_trial(ledger, credential, false).unwrap_or(false))
 }
 
@@ -216,7 +216,7 @@ pub(super) fn end_trial(
     has_changed: bool,
 ) -> Result<Option<(Failure, String)>> {
     let credential = engine.credential();
-    let _lock = session.local.begin("lock", &lock_name(credential))?;
+    let _lock = session.local.begin(StateKind::Lock, &lock_name(credential))?;
     Ok(match failure {
         None => return close_breaker(session, credential).map(|()| None),
         // An engine that got as far as changing a file may cost money, so the attempt has to count.

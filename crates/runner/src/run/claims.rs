@@ -8,9 +8,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use counterfoil_ledger::{Ledger, Session};
-use counterfoil_local::disk;
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::live::WorkLocation;
+use counterfoil_local::{StateKind, disk};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::Id;
 use counterfoil_model::order::Order;
@@ -19,8 +19,6 @@ use serde::{Deserialize, Serialize};
 
 use super::workspace::Workspace;
 use crate::files;
-
-const KIND: &str = "workspace";
 
 #[derive(Debug, Serialize, Deserialize)]
 struct ClaimRecord {
@@ -32,7 +30,7 @@ struct ClaimRecord {
 }
 
 fn load(ledger: &Ledger, order: &Id) -> Option<ClaimRecord> {
-    ledger.local.load(KIND, order.as_str())
+    ledger.local.load(StateKind::Workspace, order.as_str())
 }
 
 /// The record came along in a copy of a repository, and the original is still there.
@@ -48,13 +46,13 @@ pub(super) fn save_claim(
     workspace.state.claim.clone_from(&claim);
     workspace.save_state()?;
     let record = ClaimRecord { claim, ledger: ledger.paths.ledger(), dir: workspace.dir.clone() };
-    let file = ledger.local.path(KIND, workspace.order.as_str());
+    let file = ledger.local.path(StateKind::Workspace, workspace.order.as_str());
     disk::save(&file, &record).at("write", &file)
 }
 
 pub(super) fn save_location(ledger: &Ledger, workspace: &Workspace) {
     let place = WorkLocation { root: workspace.work(), branch: None, is_own: true };
-    ledger.local.save("place", workspace.order.as_str(), &place);
+    ledger.local.save(StateKind::Place, workspace.order.as_str(), &place);
 }
 
 /// A runner made the order's claim, so no person's session is at work on it.
@@ -88,9 +86,9 @@ pub(super) fn orders_with_workspaces(ledger: &Ledger) -> BTreeSet<Id> {
     let entries =
         fs::read_dir(ledger.home.workspaces(&ledger.paths.ledger())).into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    names.chain(ledger.local.names(KIND)).filter_map(|name| Id::try_from(name).ok()).collect()
+    names.chain(ledger.local.names(StateKind::Workspace)).filter_map(|name| Id::try_from(name).ok()).collect()
 }
 
 pub(super) fn forget_workspace(ledger: &Ledger, order: &Id) {
-    files::remove_file(&ledger.local.path(KIND, order.as_str()));
+    files::remove_file(&ledger.local.path(StateKind::Workspace, order.as_str()));
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use counterfoil_ledger::{Ledger, Session};
+use counterfoil_local::StateKind;
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::order::Order;
@@ -62,7 +63,7 @@ pub fn tidy_workspace(session: &Session, order: &Order) -> Result<()> {
 pub(super) fn tidy_workspaces(session: &Session) -> Result<()> {
     for id in claims::orders_with_workspaces(session) {
         if let Some(order) = session.order(&id).ok().filter(|order| order.state.is_over())
-            && let Some(_lock) = session.local.try_begin("run", id.as_str())
+            && let Some(_lock) = session.local.try_begin(StateKind::Run, id.as_str())
         {
             tidy_workspace(session, &order)?;
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use counterfoil_core::{members, orders};
 use counterfoil_ledger::Session;
+use counterfoil_local::StateKind;
 use counterfoil_local::live::ActivityGuard;
 use counterfoil_model::attempt::Failure;
 use counterfoil_model::error::Result;
@@ -120,8 +121,8 @@ impl<'a> Scheduler<'a> {
 
     /// Locks the order, unless it has changed since it was listed.
     fn lock(&mut self, order: &Order) -> Option<ActivityGuard> {
-        let lock = self.session.local.try_begin("run", order.id.as_str());
-        self.held.extend(lock.is_none().then(|| self.session.local.path("run", order.id.as_str())));
+        let lock = self.session.local.try_begin(StateKind::Run, order.id.as_str());
+        self.held.extend(lock.is_none().then(|| self.session.local.path(StateKind::Run, order.id.as_str())));
         let is_unchanged = |_: &ActivityGuard| {
             self.session.refresh().and_then(|()| self.session.order(&order.id)).is_ok_and(|now| now == *order)
         };
@@ -195,17 +196,17 @@ impl<'a> Scheduler<'a> {
     fn admit(&mut self, engine: &Engine) -> Option<Vec<ActivityGuard>> {
         let live = &self.session.local;
         let names = (0..engine.jobs.unwrap_or(0)).map(|number| format!("{}.{number}", engine.name));
-        let seats = Vec::from_iter(names.clone().find_map(|name| live.try_begin("seat", &name)));
+        let seats = Vec::from_iter(names.clone().find_map(|name| live.try_begin(StateKind::Seat, &name)));
         if engine.jobs.is_some() && seats.is_empty() {
-            self.held.extend(names.map(|name| live.path("seat", &name)));
+            self.held.extend(names.map(|name| live.path(StateKind::Seat, &name)));
             return None;
         }
         if let Some((most, span)) = engine.rate() {
-            let (_lock, now) = (live.begin("lock", "rates").ok()?, Timestamp::now());
-            let mut starts: Vec<Timestamp> = live.load("rate", &engine.name);
+            let (_lock, now) = (live.begin(StateKind::Lock, "rates").ok()?, Timestamp::now());
+            let mut starts: Vec<Timestamp> = live.load(StateKind::Rate, &engine.name);
             starts.retain(|start| *start <= now && start.checked_add(span).is_ok_and(|end| end > now));
             (starts.len() < most).then(|| starts.push(now))?;
-            live.save("rate", &engine.name, &starts);
+            live.save(StateKind::Rate, &engine.name, &starts);
         }
         Some(seats)
     }

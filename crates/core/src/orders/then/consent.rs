@@ -47,7 +47,7 @@ struct Version {
 
 /// The details of a request to run a Then, if it is for this command.
 fn asked_for<'a>(request: &'a Request, wanted: &str) -> Option<&'a ThenRequest> {
-    match &request.wish {
+    match &request.kind {
         RequestKind::Permission { command: Some(command), then } if command == wanted => then.as_ref(),
         _ => None,
     }
@@ -149,7 +149,7 @@ fn script_concern(
     // An agent's order may have changed one before the operator wrote this.
     for other in session.index().passed_orders_changing(&all.scripts, session.team()?.operator())? {
         let Some(evaluation) =
-            other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.judgement)
+            other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.evaluation)
         else {
             continue;
         };
@@ -184,7 +184,7 @@ fn version(ledger: &Ledger, order: &Order, reference: &EventRef) -> Result<Versi
     let event = ledger.signed_event(&reference.event)?.event;
     let by_operator = event.actor == *ledger.team()?.operator();
     let (action, is_approved) = match event.action {
-        Action::Answer { subject, approve: true, .. } => match requests::verified(ledger, &subject)?.wish {
+        Action::Answer { subject, approve: true, .. } => match requests::verified(ledger, &subject)?.kind {
             RequestKind::Act { act } => (*act, true),
             _ => return Err(index_mismatch()),
         },
@@ -216,7 +216,7 @@ fn drop_delegated(
     let files =
         if order.author() == ledger.team()?.operator() { &order.spec.files } else { &terms.spec.files };
     let (Ok(files), Some(verdict)) = (Scope::new(files), &order.verdict) else { return Ok(()) };
-    let (git, evaluation) = (ledger.paths.git(), &verdict.judgement);
+    let (git, evaluation) = (ledger.paths.git(), &verdict.evaluation);
     let object =
         |commit: Option<&str>, path: &str| commit.map_or(Ok(None), |commit| git.object(commit, path)).ok();
     let delegated = |path: &&String| {

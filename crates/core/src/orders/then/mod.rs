@@ -10,7 +10,7 @@ mod unpassed;
 use counterfoil_ledger::ledger::index_mismatch;
 use counterfoil_ledger::session::SigningIdentity;
 use counterfoil_ledger::{Ledger, Session, append, sharing};
-use counterfoil_local::outside;
+use counterfoil_local::{StateKind, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
 use counterfoil_model::id::{CommitId, Id, IdKind};
@@ -33,7 +33,7 @@ pub fn run_then(session: &Session, id: &Id, gate: &SigningIdentity) -> Result<Or
     if !session.order(id)?.owes_then() {
         return session.order(id);
     }
-    let _running = session.local.begin("then", id.as_str())?;
+    let _running = session.local.begin(StateKind::Then, id.as_str())?;
     transfer::fetch_new_landings(session).or_log("fetch the target");
     session.refresh()?;
     let order = session.order(id)?;
@@ -46,7 +46,7 @@ pub fn run_then(session: &Session, id: &Id, gate: &SigningIdentity) -> Result<Or
         Err(error) if error.code == ErrorCode::ThenRan => {}
         tried => tried?,
     }
-    session.local.save("then-tried", id.as_str(), &fingerprint);
+    session.local.save(StateKind::ThenTried, id.as_str(), &fingerprint);
     session.order(id)
 }
 
@@ -69,7 +69,7 @@ fn try_then(session: &Session, order: &Order, gate: &SigningIdentity) -> Result<
         }
         Consent::Missing { reason, wish } => {
             let request = outside::new_id(IdKind::Request)?;
-            let ask = Action::Ask { request, note: reason, wish };
+            let ask = Action::Ask { request, note: reason, kind: wish };
             append::append(session, gate, None, &|_| Ok(ask.clone())).map(drop)
         }
     }
@@ -99,7 +99,7 @@ fn commit_for_then(ledger: &Ledger, order: &Order) -> Result<Result<CommitId, St
 /// Whether the tip still has the order's changes. A rebase may have taken failed work off the target.
 fn still_contains(ledger: &Ledger, order: &Order, landed: &CommitId, tip: &CommitId) -> Result<bool> {
     let git = ledger.paths.git();
-    let own = order.verdict.iter().flat_map(|verdict| &verdict.judgement.changed).collect::<Vec<_>>();
+    let own = order.verdict.iter().flat_map(|verdict| &verdict.evaluation.changed).collect::<Vec<_>>();
     Ok(git.is_ancestor(landed, tip)?
         || !git.changes(Some(landed), tip)?.iter().any(|change| own.contains(&&change.path)))
 }
@@ -153,7 +153,7 @@ fn start_then(
 
 /// A fingerprint that changes whenever a waiting Then is worth another attempt.
 fn fingerprint(ledger: &Ledger) -> Result<String> {
-    Ok(format!("{} {}", target::current(ledger)?.fingerprint(), ledger.index().last_position_but_holds()?))
+    Ok(format!("{} {}", target::current(ledger)?.fingerprint(), ledger.index().last_position_except_holds()?))
 }
 
 /// The orders whose Then may be able to run now, in the order they landed. Acknowledging the alarm excludes
@@ -164,7 +164,7 @@ pub fn thens_to_retry(ledger: &Ledger) -> Result<Vec<Order>> {
     orders.retain(|order| order.then_wait.as_ref().is_some_and(|wait| may_end(wait.cause)));
     if !orders.is_empty() {
         let now = fingerprint(ledger)?;
-        orders.retain(|order| ledger.local.load::<String>("then-tried", order.id.as_str()) != now);
+        orders.retain(|order| ledger.local.load::<String>(StateKind::ThenTried, order.id.as_str()) != now);
     }
     Ok(orders)
 }

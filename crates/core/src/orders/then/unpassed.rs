@@ -47,7 +47,7 @@ struct PassedOrder {
 
 impl PassedOrder {
     fn covers(&self, edit: &Edit) -> bool {
-        let Some(evaluation) = self.order.verdict.as_ref().map(|verdict| &verdict.judgement) else {
+        let Some(evaluation) = self.order.verdict.as_ref().map(|verdict| &verdict.evaluation) else {
             return false;
         };
         let in_scope = || Scope::new(&self.order.spec.files).is_ok_and(|files| files.contains(&edit.path));
@@ -236,7 +236,7 @@ impl<'a> Search<'a> {
         let git = self.ledger.paths.git();
         let others = self.ledger.index().orders_moved_since(&order.id, order.filed.time, &PASSED)?;
         let with_commits = |other: Order| {
-            let evaluation = &other.verdict.as_ref().filter(|_| other.id != order.id)?.judgement;
+            let evaluation = &other.verdict.as_ref().filter(|_| other.id != order.id)?.evaluation;
             let range =
                 git.commits_between(evaluation.base.as_deref(), &evaluation.commit).unwrap_or_default();
             let commits =
