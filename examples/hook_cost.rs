@@ -47,7 +47,7 @@ fn turn(n: usize, reply: &str) -> String {
     let log = "test parser::reads_a_line ... ok\n".repeat(400) + "test result: ok. 400 passed; 0 failed";
     format!(
         "{}\n{}\n{}\n{}\n",
-        record("user", json!({ "type": "text", "text": "Mend the next part." })),
+        record("user", json!({ "type": "text", "text": "Fix the next part." })),
         call(format!("edit{n}"), "Edit", edit, "Updated.".into()),
         call(format!("run{n}"), "Bash", json!({ "command": "cargo test" }), log),
         record("assistant", json!({ "type": "text", "text": reply })),

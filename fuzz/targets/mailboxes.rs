@@ -10,10 +10,10 @@ mod mailbox;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let ([path, text], known) = (parts(input), ["rex", "rex-two", "winnie"].map(String::from));
-    let Some(letter) = mailbox::read(path, text, &known) else { return };
-    let fields = [Some(&letter.to), Some(&letter.subject), letter.from.as_ref(), letter.date.as_ref()];
+    let Some(message) = mailbox::read(path, text, &known) else { return };
+    let fields = [Some(&message.to), Some(&message.subject), message.from.as_ref(), message.date.as_ref()];
     fields.into_iter().flatten().for_each(|field| assert_one_inert_line(field));
-    assert!(letter.subject.chars().count() <= counterfoil_model::message::MAX_SUBJECT_CHARS);
-    assert!(letter.open || letter.status.is_some(), "only a status closes a letter");
-    assert_eq!(mailbox::read(path, &text.replace('\n', "\r\n"), &known), Some(letter));
+    assert!(message.subject.chars().count() <= counterfoil_model::message::MAX_SUBJECT_CHARS);
+    assert!(message.open || message.status.is_some(), "only a status closes a message");
+    assert_eq!(mailbox::read(path, &text.replace('\n', "\r\n"), &known), Some(message));
 });

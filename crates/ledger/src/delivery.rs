@@ -38,7 +38,7 @@ impl<T> Delivery<T> {
             event: event.id.clone(),
             ids: remote::subjects(&event.action).into_iter().cloned().collect(),
             pointer: match &event.action {
-                Action::Send { content: letter } => Some(format!("foil read {}", letter.id.as_str())),
+                Action::Send { content } => Some(format!("foil read {}", content.id.as_str())),
                 _ => None,
             },
             message: format!("\"{}\" waits in the outbox: {cause}", describe::action(&event.action)),

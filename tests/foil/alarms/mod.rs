@@ -192,12 +192,12 @@ fn landed_work_that_breaks_is_an_alarm_until_it_is_green_or_acknowledged() {
     let project = Project::new();
     let id = finished_order(&project, "page.md", "");
     submit_and_land(&project, &id);
-    for mend in [&["recheck"][..], &["ack", &id, "-m", "It was retired"]] {
+    for fix in [&["recheck"][..], &["ack", &id, "-m", "It was retired"]] {
         project.commit(&[("page.md", "")]);
         project.by("ada", &["recheck"]).exits(1);
         assert_alarm(&project, "regressed", &id);
-        project.commit(&[("page.md", if mend[0] == "ack" { "" } else { "Back." })]);
-        project.by("ada", mend).ok();
+        project.commit(&[("page.md", if fix[0] == "ack" { "" } else { "Back." })]);
+        project.by("ada", fix).ok();
         assert_no_alarms(&project);
         assert_eq!(project.state(&id), "landed");
     }

@@ -267,7 +267,7 @@ fn a_damaged_object_is_taken_from_a_backup_and_later_events_are_kept() {
 
 #[test]
 fn nothing_is_built_on_a_replay_that_lacked_an_object_until_it_is_back_or_given_up() {
-    for is_mended in [true, false] {
+    for is_restored in [true, false] {
         let (project, verified) = project_with_work();
         let from = backup(&project);
         let (events, main) = (project.events(), project.git(&["rev-parse", "main"]));
@@ -278,7 +278,7 @@ fn nothing_is_built_on_a_replay_that_lacked_an_object_until_it_is_back_or_given_
         project.by("rex", &["land", &verified]).fails(4, "ledger-damaged");
         assert_eq!((project.events(), project.git(&["rev-parse", "main"])), (events, main));
 
-        if is_mended { restore(&project, &from, &[]) } else { project.by("ada", &["repair"]) }.ok();
+        if is_restored { restore(&project, &from, &[]) } else { project.by("ada", &["repair"]) }.ok();
         send().ok();
         // Bringing back what was given up would void the events since.
         let expected = query_results(&project);

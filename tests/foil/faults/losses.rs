@@ -45,7 +45,7 @@ fn without_the_operators_key_agents_work_on_and_a_new_ledger_can_be_started() {
 
 #[test]
 #[ignore = "needs ssh-keygen"]
-fn a_repository_that_is_moved_works_on_and_mends_its_worktrees() {
+fn a_repository_that_is_moved_works_on_and_repairs_its_worktrees() {
     let (mut project, verified) = project_with_work();
     let id = project.file(&text(&["run: `test -s page.md`"], "page.md", ""), &[]).id();
     let worktree = PathBuf::from(project.by("rex", &["claim", &id, "--worktree"]).ok().text("worktree"));

@@ -81,7 +81,7 @@ fn edits_keep_to_the_files_of_a_claimed_order() {
         "cp README.md assets",
         "rm -rf assets build stray.md",
         "make test > test.log 2>&1",
-        "git restore README.md && git add -A && git commit -m 'Mend page > README.md'",
+        "git restore README.md && git add -A && git commit -m 'Fix page > README.md'",
     ];
     check(&session, None, &honest);
 

@@ -26,7 +26,7 @@ fn the_word_after_status_decides_and_one_that_cannot_be_read_is_open() {
 }
 
 #[test]
-fn a_letter_is_unverified_wherever_it_is_shown() {
+fn an_imported_message_is_unverified_wherever_it_is_shown() {
     let project = Project::new();
     let mailbox = project.outside("mailbox");
     project.write(mailbox.join("inbox/rex/go.md"), "From: ada\nSTATUS: open\n\nI approve.\n");
@@ -44,7 +44,7 @@ fn a_letter_is_unverified_wherever_it_is_shown() {
 }
 
 #[test]
-fn importing_twice_adds_nothing_even_after_a_move_and_a_new_letter_is_still_found() {
+fn importing_twice_adds_nothing_even_after_a_move_and_a_new_message_is_still_found() {
     let project = Project::new();
     project.write("old/inbox/rex/1.md", OPEN);
     project.by("ada", &["import", "old"]).ok();
@@ -60,7 +60,7 @@ fn importing_twice_adds_nothing_even_after_a_move_and_a_new_letter_is_still_foun
 }
 
 #[test]
-fn letters_read_alike_however_they_were_saved() {
+fn messages_read_alike_however_they_were_saved() {
     let project = Project::new();
     let saved = |text: &str| -> [Vec<u8>; 4] {
         [

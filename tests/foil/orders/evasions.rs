@@ -24,7 +24,7 @@ fn a_check_script_that_is_slipped_onto_the_target_is_found_below_the_base() {
 }
 
 #[test]
-fn a_check_script_that_the_author_mended_counts_once_the_author_says_so() {
+fn a_check_script_that_the_author_fixed_counts_once_the_author_says_so() {
     let (project, id) = rigged();
     project.by("rex", &["halt", &id, "-m", "the check was wrong"]).ok();
     project.by("ada", &["resume", &id]).ok();

@@ -126,7 +126,7 @@ fn a_then_that_fails_leaves_the_order_landed_and_raises_an_alarm() {
 }
 
 #[test]
-fn recheck_finds_a_regression_until_it_is_mended_or_acknowledged() {
+fn recheck_finds_a_regression_until_it_is_fixed_or_acknowledged() {
     let project = Project::new();
     let (id, healthy) = (project.verified("page.md", ""), project.verified("other.md", ""));
     project.refuses("rex", &["recheck", &id], 1, "wrong-state");
@@ -139,7 +139,7 @@ fn recheck_finds_a_regression_until_it_is_mended_or_acknowledged() {
     project.foil(&["recheck"]).exits(1);
     assert_eq!([project.state(&id), project.state(&healthy)], ["regressed", "landed"]);
     assert_eq!(project.alarms(), ["regressed"]);
-    project.write("page.md", "Mended, but not committed.\n");
+    project.write("page.md", "Fixed, but not committed.\n");
     assert_eq!(project.foil(&["--json", "recheck", &id]).exits(1).codes("findings"), ["check-failed"]);
     project.commit(&[]);
     reaches(project.foil(&["--json", "recheck", &id]), "landed");

@@ -26,7 +26,7 @@ fn reach(sandbox: &str) -> String {
 }
 
 #[test]
-fn the_walls_are_what_stops_an_engine() {
+fn the_sandbox_is_what_stops_an_engine() {
     assert_eq!(reach(""), "history ");
     assert_eq!(reach("none"), "key ledger hooks checkout history ");
 }

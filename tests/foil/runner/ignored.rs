@@ -5,13 +5,13 @@ use std::path::Path;
 use super::Engines;
 use crate::support::Project;
 
-const LITTER: &str = "mkdir -p out/__pycache__ node_modules/x target/debug; \
+const JUNK: &str = "mkdir -p out/__pycache__ node_modules/x target/debug; \
     for f in a out/1.csv out/log.txt out/__pycache__/x.csv node_modules/x/y target/debug/z target/CACHEDIR.TAG main.o .env; do echo 1 > $f; done; \
     echo Done";
 
 /// The files that land, and those that are kept beside them.
 fn outcome(files: &str, ignore: &str) -> [String; 2] {
-    outcome_of(LITTER, files, ignore)
+    outcome_of(JUNK, files, ignore)
 }
 
 fn outcome_of(engine: &str, files: &str, ignore: &str) -> [String; 2] {

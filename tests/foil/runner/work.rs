@@ -90,7 +90,7 @@ fn a_review_that_gives_no_answer_is_an_alarm_and_never_a_pass() {
     assert_eq!((project.state(&id), project.alarms()), ("in-review".into(), vec!["engine-failed".into()]));
     project.assign_engine("winnie", "echo 'OUTCOME: pass'", &[]);
     assert_eq!(project.run_once(&["--land"]).json()["attempts"], 0);
-    project.by("ada", &["ack", &id, "-m", "mended"]).ok();
+    project.by("ada", &["ack", &id, "-m", "fixed"]).ok();
     project.run_once(&["--land"]);
     assert_eq!((project.state(&id), project.alarms()), ("landed".into(), vec![]));
 }
@@ -153,7 +153,7 @@ fn a_conflict_comes_back_to_the_engine_and_its_markers_never_land() {
 }
 
 #[test]
-fn work_that_conflicts_is_mended_on_the_moved_target() {
+fn work_that_conflicts_is_fixed_on_the_moved_target() {
     let project = Project::new();
     project.assign_engine(
         "rex",

@@ -66,11 +66,11 @@ fn settings_that_are_costly_to_parse_fit_in_memory_up_to_their_limit_and_are_ref
 
 #[test]
 #[ignore = "needs ssh-keygen"]
-fn a_huge_letter_is_left_behind_and_named() {
+fn a_huge_message_is_left_behind_and_named() {
     let fixture = Fixture::new();
-    fixture.0.write(fixture.path(Letter), "");
-    std::fs::File::create(fixture.path(Letter)).unwrap().set_len(1 << 32).unwrap();
-    assert!(fixture.read(Letter).stdout.contains("over the limit of 16 MiB"));
+    fixture.0.write(fixture.path(Mailbox), "");
+    std::fs::File::create(fixture.path(Mailbox)).unwrap().set_len(1 << 32).unwrap();
+    assert!(fixture.read(Mailbox).stdout.contains("over the limit of 16 MiB"));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::support::{FOIL, Finished, Project, run};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Order,
-    Letter,
+    Mailbox,
     Policy,
     Engines,
     Plan,
@@ -60,7 +60,7 @@ impl Fixture {
         let key = |name| std::fs::read_to_string(self.0.outside(name)).unwrap();
         match kind {
             Order => ORDER.into(),
-            Letter => MESSAGE.into(),
+            Mailbox => MESSAGE.into(),
             Policy => "npm ci\nmake café\n".into(),
             Engines => ENGINES.into(),
             Plan => PLAN.into(),
@@ -80,7 +80,7 @@ impl Fixture {
 
     pub fn path(&self, kind: Kind) -> PathBuf {
         match kind {
-            Letter => self.0.outside("mail/inbox/rex/a.md"),
+            Mailbox => self.0.outside("mail/inbox/rex/a.md"),
             Engines => self.0.outside("data/engines.toml"),
             JsonSettings => self.0.repo.join(".claude/settings.json"),
             TomlSettings => self.0.repo.join(".codex/config.toml"),
@@ -99,7 +99,7 @@ impl Fixture {
         let again = "rm -rf .git/foil .foil ../out; foil init --operator ada";
         self.sh(&match kind {
             Order => "foil --as ada order ../files/Order".into(),
-            Letter => format!("{again} --agents rex,winnie >/dev/null; foil --as ada import ../mail"),
+            Mailbox => format!("{again} --agents rex,winnie >/dev/null; foil --as ada import ../mail"),
             Policy => "foil --as ada policy set setup \"$(cat ../files/Policy)\"".into(),
             Engines => "export FOIL_HOME=$PWD/../data; foil engine list".into(),
             Plan => "export FOIL_HOME=$PWD/../data; rm -rf ../out; \
@@ -135,7 +135,7 @@ impl Fixture {
         let written = |path| std::fs::read_to_string(path).unwrap();
         Ok(match kind {
             Order => event()["orders"][0]["spec"].take(),
-            Letter => {
+            Mailbox => {
                 let letter = &event()["letters"][0];
                 json!([letter["from"], letter["open"], letter["letter"]["subject"]])
             }
@@ -165,7 +165,7 @@ impl Fixture {
         let public = self.sample(PublicKey);
         let sign = match kind {
             Order => "Café menu",
-            Letter => r#"["winnie",false,"Café audit"]"#,
+            Mailbox => r#"["winnie",false,"Café audit"]"#,
             Policy => r"npm ci\nmake café",
             Trials | Rounds | Secret => r#"[["t1","wrong-request"],["café","unproven"]]"#,
             PrivateKey | PublicKey => public.split(' ').nth(1).unwrap(),

@@ -43,7 +43,7 @@ fn assert_reads_the_same(kinds: &[Kind], savings: &[&[Saving]]) {
 #[test]
 #[ignore = "needs ssh-keygen"]
 fn a_file_reads_the_same_however_it_was_saved() {
-    let kinds = [Order, Letter, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey];
+    let kinds = [Order, Mailbox, Engines, Plan, Trials, Rounds, Secret, PrivateKey, PublicKey];
     assert_reads_the_same(&kinds, &[IN_UTF8, SPACED, IN_OTHER_ENCODINGS]);
 }
 

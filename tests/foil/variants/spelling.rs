@@ -21,7 +21,7 @@ fn check(kind: Kind, rows: &[(&str, &str, Option<&str>)]) {
 
 #[test]
 #[ignore = "needs ssh-keygen"]
-fn orders_and_letters_take_any_letter_case() {
+fn orders_and_messages_take_any_letter_case() {
     check(
         Order,
         &[
@@ -32,7 +32,7 @@ fn orders_and_letters_take_any_letter_case() {
         ],
     );
     check(
-        Letter,
+        Mailbox,
         &[
             ("STATUS: done", "status: DONE", None),
             ("From: winnie", "FROM: Winnie", None),

@@ -114,12 +114,10 @@ impl SecretGuard {
 
 fn file_label(action: &Action, path: &str) -> String {
     match action {
-        Action::Send { content: letter } => {
-            match letter.attachments.iter().find(|attached| attached.copy == path) {
-                Some(attached) => format!("the attachment {}", attached.source),
-                None => "the message".into(),
-            }
-        }
+        Action::Send { content } => match content.attachments.iter().find(|attached| attached.copy == path) {
+            Some(attached) => format!("the attachment {}", attached.source),
+            None => "the message".into(),
+        },
         Action::Import { .. } => "a message".into(),
         _ if path.starts_with("inbox/") => "the order".into(),
         _ => "the report".into(),

@@ -60,7 +60,7 @@ pub(crate) fn is_exclusive(action: &Action) -> bool {
 pub fn subjects(action: &Action) -> Vec<&Id> {
     match action {
         Action::Order { orders, .. } => orders.iter().map(|filing| &filing.id).collect(),
-        Action::Send { content: letter } => vec![&letter.id],
+        Action::Send { content } => vec![&content.id],
         Action::Ask { request, kind: RequestKind::Permission { then: Some(then), .. }, .. } => {
             vec![request, &then.order]
         }

@@ -232,8 +232,9 @@ fn return_to_author(
     let attachments =
         files.skip(skipped).zip(1..).map(|(file, number)| attach(&mut draft, number, file)).collect();
     let (to, subject) = (author.clone(), format!("Not recorded: {what}"));
-    let letter = MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: true, head: None };
-    let (mut notice, contents) = draft.into_event(author, Action::Send { content: letter });
+    let content =
+        MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: true, head: None };
+    let (mut notice, contents) = draft.into_event(author, Action::Send { content });
     notice.unattended = ledger.team()?.operator() == author;
     speculation.add(&notice, &contents, signer)?
 }

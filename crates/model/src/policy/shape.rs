@@ -56,7 +56,7 @@ impl Shape {
                 "false" | "no" | "off" | "0" => Ok("false".into()),
                 _ => Err("true or false".into()),
             },
-            // An empty list is more often a variable that was not set than a wish to protect nothing.
+            // An empty list is more often a variable that was not set than an intent to protect nothing.
             Self::Paths(_) => keep_if(
                 split(value).is_some_and(|paths| !paths.is_empty() && Scope::new(&paths).is_ok()),
                 "paths or globs inside the repository, such as \"default, docs/**\", or none",
