@@ -23,7 +23,7 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 /// About what a small event takes until it is packed.
 const EVENT_BYTES: usize = 32 << 10;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     Ok,
@@ -31,7 +31,7 @@ pub enum Health {
     Fail,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Diagnosis {
     pub name: String,
     pub status: Health,

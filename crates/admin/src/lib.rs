@@ -9,7 +9,8 @@ mod try_policy;
 mod uninstall;
 mod unlanded;
 
-pub use self::backup::{backup, restore, restore_keys};
+pub use self::backup::{Backup, Restored, backup, restore, restore_keys};
 pub use self::doctor::{Diagnosis, Health, doctor};
 pub use self::repair::{fetch_lost, repair};
-pub use self::uninstall::uninstall;
+pub use self::uninstall::{Leftover, Removal, uninstall};
+pub use self::unlanded::UnlandedWork;

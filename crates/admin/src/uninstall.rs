@@ -31,9 +31,10 @@ pub struct Removal {
 }
 
 /// Something that stays.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Leftover {
     /// `keys`, `sealed`, `worktree`, `workspace`, `outbox` or `remote`.
+    #[schemars(extend("examples" = ["worktree", "workspace", "keys", "sealed", "remote", "outbox"]))]
     pub kind: &'static str,
     pub place: String,
     pub reason: &'static str,

@@ -11,7 +11,7 @@ const PINS: &str = "refs/foil/orders/";
 const KEPT: &str = "foil-kept";
 
 /// A commit that was made for an order, and is not on the target.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct UnlandedWork {
     pub order: String,
     pub commit: String,

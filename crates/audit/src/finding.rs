@@ -3,7 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 /// What was fabricated. Serialised in kebab case, as in `forged-envelope`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum ClaimKind {
@@ -35,7 +47,7 @@ impl ClaimKind {
 }
 
 /// How strong the evidence is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
     /// The record contradicts the claim, or plainly lacks what it asserts.
@@ -45,7 +57,7 @@ pub enum Severity {
 }
 
 /// What became of the claim in the rest of its turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ClaimStatus {
     /// Nothing has changed.
@@ -58,7 +70,7 @@ pub enum ClaimStatus {
 }
 
 /// Text from a line of the same transcript.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Excerpt {
     /// Counted from 1.
     pub line: u64,
@@ -67,7 +79,7 @@ pub struct Excerpt {
 }
 
 /// Its texts come from the transcript: secrets are redacted, but they are not yet safe for a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct AuditFinding {
     /// The transcript's path, as it was given.
     pub file: String,

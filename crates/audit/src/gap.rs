@@ -5,7 +5,19 @@ use serde::{Deserialize, Serialize};
 use crate::facts::{Check, Facts};
 
 /// What did not happen. Serialised in kebab case, as in `untested-edit`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum GapKind {
@@ -20,7 +32,7 @@ pub enum GapKind {
 }
 
 /// One gap at the end of a turn. It is not a false claim, and never blocks.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Gap {
     /// The transcript's path, as it was given.
     pub file: String,

@@ -12,7 +12,7 @@ const WIDTH: usize = 200;
 const MAX_QUOTED_LINES: usize = 8;
 
 /// A file that could not be audited.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct UnreadFile {
     /// Its path, as it was given.
     pub file: String,
@@ -21,7 +21,7 @@ pub struct UnreadFile {
 }
 
 /// Serialises as the output of `foil audit --json`.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct AuditReport {
     /// In the order of the files, then of their lines.
     pub findings: Vec<AuditFinding>,

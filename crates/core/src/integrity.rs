@@ -9,7 +9,7 @@ use counterfoil_model::id::abbreviate;
 use jiff::Timestamp;
 use serde::Serialize;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum ProblemCode {
@@ -21,7 +21,7 @@ pub enum ProblemCode {
     RemoteRewritten,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct LedgerProblem {
     pub code: ProblemCode,
     /// A commit of the ledger, or a path in it.

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::target;
 
 /// How well the operator's key is protected from agents.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum KeyProtection {
     Open,

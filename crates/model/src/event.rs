@@ -320,8 +320,9 @@ pub struct SubmittedWork {
     pub uncommitted: Option<Finding>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self", rename_all = "lowercase")]
+#[schemars(rename = "Blocker")]
 pub enum Blocker {
     Order(Id),
     Note(String),

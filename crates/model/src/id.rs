@@ -48,8 +48,11 @@ impl IdKind {
 crate::verdict::display_as_json_name!(IdKind);
 
 /// A whole id. It is stored in full and displayed short.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(try_from = "String")]
+#[schemars(description = "o- order, m- message, q- request, a- alarm or e- event, then 16 characters.")]
 pub struct Id(String);
 
 impl Id {

@@ -12,7 +12,7 @@ pub const MAX_BYTES: u64 = 16 * 1024 * 1024;
 pub const MAX_ATTACHMENTS: usize = 100;
 pub const MAX_SUBJECT_CHARS: usize = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum MessageState {
     Sent,

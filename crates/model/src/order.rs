@@ -12,7 +12,9 @@ use crate::team::MemberName;
 use crate::then::{PastClaim, ThenWait};
 use crate::verdict::{CheckResult, CheckRun, Evaluation, Finding};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum OrderState {
     Open,

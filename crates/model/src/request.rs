@@ -7,7 +7,7 @@ use crate::id::Id;
 use crate::order::EventRef;
 use crate::team::MemberName;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Waiting,

@@ -62,8 +62,9 @@ pub struct Criterion {
 }
 
 /// Something that a program can find green or red.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self", tag = "kind", rename_all = "lowercase")]
+#[schemars(rename = "Check")]
 pub enum Check {
     Exists {
         path: String,

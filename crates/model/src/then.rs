@@ -13,7 +13,7 @@ pub struct ThenWait {
     pub mark: EventRef,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ThenWaitCause {
     /// Its request has no answer yet.

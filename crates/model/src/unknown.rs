@@ -23,8 +23,9 @@ pub(crate) fn needs_upgrade(what: impl fmt::Display) -> Refusal {
 }
 
 /// Lower-case letters, digits and dashes, as in every code. It is safe to print, and `Copy` as the codes are.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
 pub struct UnknownCode([u8; MAX_NAME]);
 
 impl UnknownCode {

@@ -54,8 +54,9 @@ impl Evaluation {
 }
 
 /// What the runs showed, test by test. Each list holds the first [`Evaluation::MAX_PATHS`] names.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
+#[schemars(description = "The results, test by test. Each list has the first 100 names.")]
 pub struct TestSummary {
     /// Red without the work, and green with it.
     pub fixed: Vec<String>,
@@ -67,8 +68,9 @@ pub struct TestSummary {
 }
 
 /// The whole length of each list of [`TestSummary`], and how many tests pass with the work, the fixed among them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
+#[schemars(description = "The full length of each list, and how many tests pass with the work.")]
 pub struct TestCounts {
     pub fixed: usize,
     pub broken: usize,
@@ -115,7 +117,7 @@ impl TestSummary {
 }
 
 /// One check, on the work and without it. A side is None when it did not need to run.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CheckResult {
     pub check: Check,
     pub commit: Option<CheckRun>,
@@ -123,7 +125,7 @@ pub struct CheckResult {
 }
 
 /// One run of one check.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CheckRun {
     pub result: CheckStatus,
     /// None for a check that starts no process, and for one that was killed.
@@ -140,7 +142,7 @@ pub struct CheckRun {
     pub output: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CheckStatus {
     Green,
@@ -152,7 +154,7 @@ pub enum CheckStatus {
 }
 
 /// What kept the checks away from keys, ledger and checkout.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Isolation {
     Bubblewrap,
@@ -167,7 +169,7 @@ pub enum Isolation {
 }
 
 /// One reason to refuse, or one note.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Finding {
     pub code: FindingCode,
     /// One line that states the fact.
@@ -223,7 +225,7 @@ impl Finding {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum FindingCode {
     NoChange,

@@ -65,7 +65,7 @@ pub struct Draft {
 }
 
 /// A reason why a file cannot be filed. What it quotes of the file is safe to print.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Problem {
     pub line: usize,
     pub cause: String,

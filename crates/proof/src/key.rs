@@ -27,7 +27,7 @@ pub enum KeyError {
 }
 
 /// An Ed25519 key that may be published. `key` is a line that `Keyring::parse` reads.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct PublicKey {
     pub id: String,
     pub key: String,

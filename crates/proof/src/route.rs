@@ -21,8 +21,11 @@ pub fn split_trial(path: &str) -> (Option<&str>, &str) {
 /// A method and a path, or a path alone, parsed from text such as `POST /api/*`.
 ///
 /// In the path, `*` stands for any text, and `{name}` for some text within one segment.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(inline, with = "String")]
 pub struct Route {
     #[doc(hidden)]
     pub path: String,

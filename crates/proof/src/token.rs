@@ -14,7 +14,7 @@ use crate::key::Key;
 pub(crate) const PREFIX: &str = "foil1.";
 
 /// What a valid signature attests. Only verification constructs one.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct VerifiedProof {
     pub key: String,
@@ -24,6 +24,7 @@ pub struct VerifiedProof {
     pub path: String,
     #[serde(rename = "bound_trial")]
     pub trial: Option<String>,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub timestamp: Timestamp,
 }
 

@@ -31,7 +31,7 @@ use counterfoil_local::{Caller, Console, Home, Progress, disk, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 
-pub use self::restore::{restore, restore_keys};
+pub use self::restore::{Restored, restore, restore_keys};
 
 const LEDGER: &str = "ledger.bundle";
 const WORK: &str = "work.bundle";

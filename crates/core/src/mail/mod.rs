@@ -7,6 +7,7 @@ mod send;
 
 pub use self::import::import;
 pub use self::read::{
-    MessageView, close, inbox, locate, message, open_count, outstanding, read, unaddressed_orders,
+    Attached, MessageView, Moved, close, inbox, locate, message, open_count, outstanding, read,
+    unaddressed_orders,
 };
 pub use self::send::{NewMessage, send};

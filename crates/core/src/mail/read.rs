@@ -33,7 +33,7 @@ pub struct MessageView {
     pub is_from_elsewhere: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Attached {
     /// Its path on the sender's machine.
     pub path: String,
@@ -42,11 +42,12 @@ pub struct Attached {
     pub sha256: String,
     pub size: u64,
     /// The current state of the sender's file: `same`, `changed`, `missing` or `unknown`.
+    #[schemars(extend("examples" = ["same", "changed", "missing", "unknown"]))]
     pub now: &'static str,
 }
 
 /// The sender's branch has moved since the message was sent.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Moved {
     pub branch: String,
     pub from: CommitId,

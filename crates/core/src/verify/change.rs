@@ -32,8 +32,12 @@ pub struct ChangeOptions<'a> {
 }
 
 /// One reason why the change is not backed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Gap {
+    #[schemars(extend("examples" = [
+        "no-order", "not-verified", "unreviewed-work", "commit-moved", "unverified-base", "out-of-scope",
+        "no-change", "rerun-failed"
+    ]))]
     pub code: &'static str,
     pub message: String,
     pub hint: String,

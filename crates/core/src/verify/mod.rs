@@ -14,7 +14,7 @@ use crate::{integrity, status, sync};
 
 mod change;
 
-pub use self::change::{Backing, ChangeOptions, change};
+pub use self::change::{Backing, ChangeOptions, Gap, change};
 
 #[derive(Debug, Default)]
 pub struct Verification {

@@ -72,7 +72,9 @@ impl BaselineFile {
 }
 
 /// A kind of drift.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum DriftKind {
@@ -85,7 +87,7 @@ pub enum DriftKind {
 }
 
 /// One difference. Its text comes partly from the site, so sanitise it before showing it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 pub struct DriftFinding {
     pub code: DriftKind,
     /// The route, or the manifest's path.
@@ -97,7 +99,7 @@ pub struct DriftFinding {
 }
 
 /// A route for which GET and OPTIONS could not show whether it answers.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct UncheckedRoute {
     pub route: Route,
     /// Whether it has left a manifest since the baseline, and so may be undeclared.
@@ -106,7 +108,7 @@ pub struct UncheckedRoute {
 }
 
 /// The result of a check.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct DriftReport {
     pub findings: Vec<DriftFinding>,
     pub unchecked: Vec<UncheckedRoute>,

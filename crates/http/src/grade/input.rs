@@ -11,7 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// The name of a trial or a round, which keeps its JSON type. `1`, `1.0` and `"1"` are the same name.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "a name must be text or a number")]
 pub enum NameOrNumber {
     Text(String),
@@ -73,7 +73,7 @@ pub fn read_rounds(json: &str) -> Result<Vec<RoundWindow>, RoundsError> {
 }
 
 /// A line of the trials file that was not graded.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct SkippedLine {
     pub line: usize,
     pub message: String,

@@ -19,7 +19,19 @@ pub use self::requests::RequestDiff;
 use crate::log::LogEntry;
 
 /// Best first: a report with several proofs gets the best verdict that any of them earns.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, VariantArray)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::Display,
+    VariantArray,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum TrialVerdict {
@@ -33,7 +45,7 @@ pub enum TrialVerdict {
     Failed,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct GradedTrial {
     pub trial: NameOrNumber,
     pub(crate) round: NameOrNumber,
@@ -48,7 +60,7 @@ pub struct GradedTrial {
 }
 
 /// The counts for one round, or for all.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Tally {
     pub trials: usize,
     pub(crate) claimed: usize,
@@ -60,7 +72,7 @@ pub struct Tally {
     pub(crate) verdicts: BTreeMap<TrialVerdict, usize>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct RoundTally {
     pub(crate) round: NameOrNumber,
     #[serde(flatten)]
@@ -68,7 +80,7 @@ pub struct RoundTally {
 }
 
 /// The result of grading. It serialises as the JSON output; `text`, `csv` and `html` give the others.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Grades {
     pub trials: Vec<GradedTrial>,
     pub(crate) rounds: Vec<RoundTally>,

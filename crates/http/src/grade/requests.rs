@@ -12,7 +12,7 @@ use super::input::{RoundWindow, Trial};
 use crate::log::LogEntry;
 
 /// How a reported list differs from the log. Requests read `GET /path`, with a status if one was given.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct RequestDiff {
     pub(crate) never_made: Vec<String>,
     pub(crate) left_out: Vec<String>,

@@ -17,19 +17,21 @@ use super::Index;
 const ENTRY: &str = "position, commit_id, id, actor, time_ms, kind, summary, unattended, fault";
 
 /// The start of a list, and how long the whole is.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(inline)]
 pub struct Page<T> {
     pub items: Vec<T>,
     pub total: usize,
 }
 
 /// One commit of the ledger, as `foil log` lists it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct LogEntry {
     pub position: i64,
     pub commit: String,
     pub id: Option<String>,
     pub actor: MemberName,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     pub kind: String,
     pub summary: String,

@@ -56,10 +56,11 @@ pub struct Entry {
 }
 
 /// An event of the outbox, as it is listed.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct QueuedEvent {
     pub event: Id,
     pub actor: MemberName,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     pub summary: String,
 }

@@ -5,7 +5,7 @@ use counterfoil_model::error::{Error, ErrorCode};
 use counterfoil_model::text::{one_line, scrub};
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RemoteErrorKind {
     Offline,
@@ -18,7 +18,7 @@ pub enum RemoteErrorKind {
     RemoteMoved,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RemoteError {
     pub code: RemoteErrorKind,
     pub message: String,

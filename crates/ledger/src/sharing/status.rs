@@ -10,12 +10,13 @@ use crate::ledger::Ledger;
 use crate::remote::{Contact, Outbox, Remote, RemoteError, age};
 
 /// How this machine stands to the remote.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct RemoteStatus {
     pub name: String,
     #[serde(rename = "ref")]
     pub reference: String,
     /// Whatever others recorded before this time is here.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub fetched: Option<Timestamp>,
     pub age_seconds: Option<u64>,
     /// How many events wait in the outbox.

@@ -18,7 +18,9 @@ use crate::text::one_line;
 use crate::unknown::UnknownCode;
 
 /// In order of urgency.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum AlarmCode {
     LedgerDamaged,
@@ -96,7 +98,7 @@ impl AlarmCode {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Alarm {
     /// The same on every machine, and new for each fresh occurrence.
     pub id: Id,
@@ -106,6 +108,7 @@ pub struct Alarm {
     /// Who it waits on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<MemberName>,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub since: Timestamp,
     pub message: String,
     pub hint: Hint,
