@@ -1,7 +1,7 @@
-//! Whether a stream takes colour, and which words get it.
+//! Whether to colour a stream, and which words get colour.
 //!
-//! Colour is laid over text that has already been made inert, and only on a word of our own that leads a
-//! line. So the only escapes ever printed are the few in this file, and no meaning rests on them.
+//! Colour is added to text that has already been made safe, and only to one of our own words at the start of a
+//! line. So the only escapes ever printed are the few in this file, and no meaning depends on them.
 
 use std::env;
 use std::io::IsTerminal;
@@ -16,19 +16,19 @@ pub fn is_on(stream: &impl IsTerminal) -> bool {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty());
     set("NO_COLOR").is_none()
         && (set("CLICOLOR_FORCE").is_some_and(|force| force != "0")
-            || (takes_escapes(stream) && set("CLICOLOR").is_none_or(|wanted| wanted != "0")))
+            || (supports_escapes(stream) && set("CLICOLOR").is_none_or(|wanted| wanted != "0")))
 }
 
 /// Whether a line can be redrawn there.
-pub fn takes_escapes(stream: &impl IsTerminal) -> bool {
+pub fn supports_escapes(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && env::var_os("TERM").is_some_and(|term| !term.is_empty() && term != "dumb")
 }
 
-pub fn paint(inert: &str) -> String {
-    inert.split_inclusive('\n').map(|line| painted(line).unwrap_or_else(|| line.into())).collect()
+pub fn paint(safe: &str) -> String {
+    safe.split_inclusive('\n').map(|line| painted(line).unwrap_or_else(|| line.into())).collect()
 }
 
-/// Looks past the columns that only we write. An agent's words never come before the first other word.
+/// Skips the ids, times and kinds that begin a row. An agent's text only comes after the next word.
 fn painted(line: &str) -> Option<String> {
     let mut rest = line.strip_prefix("  ").unwrap_or(line);
     let mut after_id = false;

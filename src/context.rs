@@ -11,12 +11,13 @@ use counterfoil_ledger::Session;
 use counterfoil_ledger::session::DeferredWrites;
 use counterfoil_local::{Caller, Console, Silent};
 use counterfoil_model::error::Result;
+use counterfoil_model::log::OrLog;
 
 use crate::reply::Reply;
 use crate::terminal::Terminal;
-use crate::{reply, view};
+use crate::{print, view};
 
-/// New alarms that are spelt out after a command. The rest are counted.
+/// How many new alarms are printed after a command. The rest are counted.
 const MENTIONED: usize = 3;
 
 pub struct Context {
@@ -30,7 +31,7 @@ pub struct Context {
     /// What STATUS.md says, if the command ended by bringing it up to date.
     published: OnceCell<Status>,
     has_shown_alarms: Cell<bool>,
-    has_shown_view: Cell<bool>,
+    has_shown_remote: Cell<bool>,
 }
 
 impl Context {
@@ -45,16 +46,16 @@ impl Context {
             session: OnceCell::new(),
             published: OnceCell::new(),
             has_shown_alarms: Cell::new(false),
-            has_shown_view: Cell::new(false),
+            has_shown_remote: Cell::new(false),
         }
     }
 
-    /// For a command that a server runs, whose own streams are taken.
+    /// For a command that a server runs, whose own streams carry its protocol.
     pub fn without_terminal(dir: PathBuf, caller: Caller, stdin: Vec<u8>) -> Self {
         Self { console: Rc::new(Silent), stdin: OnceCell::from(Ok(stdin)), ..Self::new(dir, caller, false) }
     }
 
-    /// The ledger, opened on first use and brought level with its remote.
+    /// The ledger, opened on first use and synced with its remote.
     pub fn session(&self) -> Result<&Session> {
         let is_first = self.session.get().is_none();
         let session = self.session_offline()?;
@@ -80,53 +81,53 @@ impl Context {
         self.session.get().is_some_and(|session| session.has_met_index_damage() && !session.has_written())
     }
 
-    /// Lets go of the ledger, and says whether this command wrote to it.
+    /// Closes the ledger, and returns whether this command wrote to it.
     pub fn close(&mut self) -> bool {
         self.published.take();
         self.session.take().is_some_and(|session| session.has_written())
     }
 
     /// Brings STATUS.md up to date, for a command that changes nothing afterwards.
-    pub fn publish_status(&self, look: Freshness) -> Result<&Status> {
+    pub fn publish_status(&self, freshness: Freshness) -> Result<&Status> {
         if let Some(status) = self.published.get() {
             return Ok(status);
         }
-        let status = status::publish(self.session_offline()?, look)?;
+        let status = status::publish(self.session_offline()?, freshness)?;
         Ok(self.published.get_or_init(|| status))
     }
 
-    /// The command's own answer is about alarms, so they need no mention after it.
+    /// The command prints the alarms itself, so they are not repeated after it.
     pub fn shows_alarms(&self) {
         self.has_shown_alarms.set(true);
     }
 
-    /// The command's own answer says how this machine stands to the remote.
-    pub fn shows_view(&self) {
-        self.has_shown_view.set(true);
+    /// The command prints the remote's status itself.
+    pub fn shows_remote(&self) {
+        self.has_shown_remote.set(true);
     }
 
-    /// An answer that rests on an old view of the remote has to say so.
+    /// A warning that the last fetch failed, so the output may be out of date.
     pub fn staleness(&self) -> Option<String> {
         let view = counterfoil_ledger::sharing::remote_status(self.session.get()?).ok()??;
-        (view.stale && !self.has_shown_view.get())
+        (view.stale && !self.has_shown_remote.get())
             .then(|| format!("this may be out of date. {}", view.summary()))
     }
 
-    /// What counts as seen once the command's answer is written.
-    pub fn take_receipts(&self) -> DeferredWrites {
+    /// What to record as seen once the command's output is written.
+    pub fn take_deferred(&self) -> DeferredWrites {
         self.session.get().map(Session::take_deferred).unwrap_or_default()
     }
 
     /// Prints the answer, records that it was seen, and returns the exit status.
     pub fn answer(&mut self, result: Result<Reply>, as_json: bool) -> u8 {
-        let (is_answer, receipts) = (result.is_ok(), self.take_receipts());
-        let mut exit = reply::print(result, as_json);
+        let (is_answer, deferred) = (result.is_ok(), self.take_deferred());
+        let mut exit = print::result(result, as_json);
         if let Some(session) =
-            self.session.get().filter(|_| is_answer && !receipts.is_empty() && reply::is_written())
+            self.session.get().filter(|_| is_answer && !deferred.is_empty() && print::is_written())
         {
-            if let Err(error) = session.run_deferred(receipts) {
+            if let Err(error) = session.run_deferred(deferred) {
                 let message = format!("it was shown, and cannot be recorded as read: {error}");
-                exit = reply::print(Err(error.with_message(message)), false);
+                exit = print::result(Err(error.with_message(message)), false);
             }
             self.published.take();
         }
@@ -134,29 +135,32 @@ impl Context {
         exit
     }
 
-    /// Refreshes STATUS.md, and tells the operator of alarms that they have not seen.
+    /// Refreshes STATUS.md, and shows the operator the alarms that they have not seen.
     pub fn finish(&self) {
         let Some(session) = self.session.get() else { return };
-        let Ok(status) = self.publish_status(Freshness::Recent) else { return };
+        let Some(status) = self.publish_status(Freshness::Recent).or_log("update STATUS.md") else { return };
         // A script that reads the alarms has shown them to nobody.
         if !status::is_for_operator(session) || (self.has_shown_alarms.get() && !self.console.is_terminal()) {
             return;
         }
-        let is_cut = status.alarms.total > status.alarms.items.len();
-        let untold = status::unseen_alarms(session, &status.alarms.items);
-        let record_if =
-            |is_shown: bool| drop(is_shown.then(|| session.run_deferred(session.take_deferred())));
+        let is_truncated = status.alarms.total > status.alarms.items.len();
+        let unseen = status::unseen_alarms(session, &status.alarms.items);
+        let record_if = |is_shown: bool| {
+            if is_shown {
+                session.run_deferred(session.take_deferred()).or_log("record the alarms as seen");
+            }
+        };
         if self.has_shown_alarms.get() {
-            return record_if(reply::is_written());
+            return record_if(print::is_written());
         }
-        let mentioned = &untold[..untold.len().min(MENTIONED)];
+        let mentioned = &unseen[..unseen.len().min(MENTIONED)];
         let mut text: String =
             mentioned.iter().map(|alarm| format!("alarm: {}\n", view::alarm_line(alarm))).collect();
         if status.alarms.total > mentioned.len()
-            && (is_cut || !untold.is_empty() || self.console.is_terminal())
+            && (is_truncated || !unseen.is_empty() || self.console.is_terminal())
         {
-            text += &format!("{} standing: foil status\n", view::count(status.alarms.total, "alarm"));
+            text += &format!("{} active: foil status\n", view::count(status.alarms.total, "alarm"));
         }
-        record_if(reply::try_complain(&text).is_ok());
+        record_if(print::try_stderr(&text).is_ok());
     }
 }

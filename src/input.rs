@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
+use counterfoil_ledger::remote::LEDGER_BRANCH;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::message::MAX_BYTES;
 use counterfoil_model::{duration, text};
@@ -32,6 +33,14 @@ impl Listing {
     pub fn limit(&self) -> usize {
         if self.all { usize::MAX } else { self.limit.unwrap_or(DEFAULT_LIMIT) }
     }
+}
+
+// Where on a remote the ledger is.
+#[derive(clap::Args)]
+pub struct LedgerBranch {
+    /// The ledger is on this branch, which the git host can protect, instead of at refs/foil/ledger
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = LEDGER_BRANCH)]
+    pub branch: Option<String>,
 }
 
 pub fn duration(typed: &str) -> Result<Duration, String> {

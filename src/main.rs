@@ -1,4 +1,4 @@
-//! `foil`: parses a command, has core carry it out, and prints the answer. It decides no policy.
+//! `foil`: parses a command, calls the libraries, and prints the result. It decides no policy.
 
 mod board;
 mod colour;
@@ -6,12 +6,15 @@ mod commands;
 mod context;
 mod drill;
 mod full_disk;
-mod hook;
+
 mod host;
 mod input;
+mod log;
 mod manual;
 mod mcp;
+mod print;
 mod reply;
+mod schema;
 mod stdio;
 mod terminal;
 mod view;
@@ -24,9 +27,9 @@ use clap::error::ErrorKind;
 use counterfoil_local::{Caller, lock};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 
-use crate::commands::Command;
+use crate::commands::{Command, hook};
 use crate::context::Context;
-use crate::reply::Reply;
+use crate::reply::{Body, Reply};
 
 /// Coordinates AI agents so that nobody has to take their word
 #[derive(Parser)]
@@ -41,7 +44,7 @@ struct Cli {
     /// Print one JSON object, on failure too
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
-    /// A repeat of a write with the same KEY records nothing more
+    /// Make retries safe: repeating a command with the same KEY records nothing new
     #[arg(long, global = true, value_name = "KEY", help_heading = "Global options")]
     idempotency_key: Option<String>,
     #[command(subcommand)]
@@ -49,7 +52,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    lock::report_lock_waits(reply::complain);
+    log::init();
+    lock::report_lock_waits(print::stderr);
     // A hook runs at every tool call, and building the whole parser would be much of its cost.
     if let [_, command, host, flags @ ..] = &std::env::args_os().collect::<Vec<_>>()[..]
         && command == "hook"
@@ -79,7 +83,10 @@ fn main() -> ExitCode {
 
 /// A corrupt index changes no answer: it is thrown away, and the command runs again.
 fn run(command: &Command, context: &mut Context) -> Result<Reply> {
-    let mut result = command.run(context);
+    let attempt = |context: &Context| {
+        command.dispatch(context).map_err(|error| full_disk::add_hint(error, &context.dir))
+    };
+    let mut result = attempt(context);
     if result.as_ref().is_err_and(|error| error.code == ErrorCode::IndexCorrupt)
         || context.is_answer_suspect()
     {
@@ -88,11 +95,11 @@ fn run(command: &Command, context: &mut Context) -> Result<Reply> {
         result = if has_written {
             result.map_err(|error| error.hint("it has been rebuilt: foil log shows what was recorded"))
         } else {
-            command.run(context)
+            attempt(context)
         };
     }
     match result {
-        Ok(mut reply) if reply.json["state"] != "queued" => {
+        Ok(mut reply) if !matches!(reply.body, Body::Queued(_)) => {
             reply.warnings.extend(context.staleness());
             Ok(reply)
         }
@@ -106,16 +113,16 @@ fn usage(error: &clap::Error) -> ExitCode {
         || (error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand && !is_json)
     {
         manual::help(error);
-        return ExitCode::from(if error.use_stderr() { 2 } else { reply::unless_unwritten(0) });
+        return ExitCode::from(if error.use_stderr() { 2 } else { print::final_status(0) });
     }
     let text = error.render().to_string();
     if is_json {
         let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        return ExitCode::from(reply::print(
+        return ExitCode::from(print::result(
             Err(Error::new(ErrorCode::Usage, message).hint("foil --help")),
             true,
         ));
     }
-    reply::complain(&text);
+    print::stderr(&text);
     ExitCode::from(2)
 }

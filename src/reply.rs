@@ -1,40 +1,161 @@
-//! A command's answer, and the one place where answers are printed.
-//!
-//! All text is made safe for a terminal here, so that no command can forget to.
+//! A command's result: its JSON as a type, its text and its exit status.
 
-use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::sync::{Once, OnceLock};
+use counterfoil_ledger::Pending;
+use counterfoil_model::error::{Class, Error};
+use counterfoil_model::id::{CommitId, Id};
+use counterfoil_model::verdict::Finding;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::text::terminal;
-use serde_json::{Value, json};
-
-use crate::colour;
-use crate::stdio::check_writable;
-
-/// The first failure to write to stdout.
-static UNWRITTEN: OnceLock<io::Error> = OnceLock::new();
-
-#[derive(Debug, Default)]
-pub struct Reply {
-    pub json: Value,
+/// `T` is what `--json` prints, and what `foil schema` describes. Its fields may be added to, but never changed.
+pub struct Reply<T = Value> {
+    pub body: Body<T>,
     pub text: String,
-    /// A file's exact content, which stands in for the text where stdout is no terminal.
+    /// A file's exact content, which replaces the text when stdout is not a terminal.
     pub bytes: Option<Vec<u8>>,
     /// The text is for a program to read, and gets no colour.
     pub is_data: bool,
+    /// A wait ran out of time, which is not a failure for an MCP client.
+    pub is_timeout: bool,
     pub warnings: Vec<String>,
     pub exit: u8,
 }
 
-impl Reply {
-    pub fn new(json: Value, text: impl Into<String>) -> Self {
-        Self { json, text: text.into(), ..Self::default() }
+/// A command's own output, or one of the forms that all commands share.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Body<T> {
+    Output(T),
+    Queued(Queued),
+    Error(ErrorOutput),
+    Empty,
+}
+
+/// Any command's output when its event is in the outbox, and has not reached anyone.
+#[derive(Serialize, JsonSchema)]
+pub struct Queued {
+    #[schemars(extend("const" = "queued"))]
+    state: &'static str,
+    id: Option<Id>,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ids: Option<Vec<Id>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pointer: Option<String>,
+}
+
+/// Any command's output when it could not be carried out.
+#[derive(Serialize, JsonSchema)]
+pub struct ErrorOutput {
+    pub error: ErrorSummary,
+    #[serde(flatten)]
+    #[schemars(with = "Option<ErrorDetails>")]
+    details: Map<String, Value>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ErrorSummary {
+    /// Stable, for programs
+    pub code: String,
+    message: String,
+    /// The next step; may be empty
+    hint: String,
+}
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "it only describes the keys that are given to Error::detail")]
+struct ErrorDetails {
+    /// The request that was filed instead, or the order that is waiting
+    id: Option<Id>,
+    ids: Vec<Id>,
+    #[schemars(extend("examples" = ["submitted", "queued"]))]
+    state: String,
+    /// The event that is in the outbox
+    event: Id,
+    /// How many events are in the outbox
+    queued: usize,
+    commit: CommitId,
+    findings: Vec<Finding>,
+    /// What is wrong with an order's text
+    problems: Vec<counterfoil_order::Problem>,
+    files: usize,
+    turns: usize,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+#[serde(untagged)]
+pub enum Either<L, R> {
+    Left(L),
+    Right(R),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Warned<T> {
+    #[serde(flatten)]
+    output: T,
+    warnings: Vec<String>,
+}
+
+/// Printed when the server stops.
+#[derive(Serialize, JsonSchema)]
+pub struct Stopped {
+    pub url: String,
+    pub stopped: bool,
+}
+
+impl<T> Reply<T> {
+    pub fn new(output: T, text: impl Into<String>) -> Self {
+        Self::with_body(Body::Output(output), text)
     }
 
-    pub fn data(json: Value, text: impl Into<String>) -> Self {
-        Self { is_data: true, ..Self::new(json, text) }
+    pub fn data(output: T, text: impl Into<String>) -> Self {
+        Self { is_data: true, ..Self::new(output, text) }
+    }
+
+    pub fn with_body(body: Body<T>, text: impl Into<String>) -> Self {
+        let (text, warnings) = (text.into(), Vec::new());
+        Self { body, text, bytes: None, is_data: false, is_timeout: false, warnings, exit: 0 }
+    }
+
+    pub fn empty() -> Self {
+        Self::with_body(Body::Empty, "")
+    }
+
+    pub fn queued(Pending { event, ids, pointer, message, hint }: Pending) -> Self {
+        let (id, text) = (ids.first().cloned(), format!("queued: {message}\nhint: {hint}"));
+        let queued = Queued { state: "queued", id, message, event: Some(event), ids: Some(ids), pointer };
+        Self::with_body(Body::Queued(queued), text)
+    }
+
+    /// For a lookup that failed because the item is still in the outbox.
+    pub fn still_queued(Error { message, hint, details, .. }: Error) -> Self {
+        let id = details.get("id").and_then(|id| Id::deserialize(id).ok());
+        let text = format!("queued: {message}\nhint: {hint}");
+        let queued = Queued { state: "queued", id, message, event: None, ids: None, pointer: None };
+        Self::with_body(Body::Queued(queued), text)
+    }
+
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Reply<U> {
+        let Self { body, text, bytes, is_data, is_timeout, warnings, exit } = self;
+        let body = match body {
+            Body::Output(output) => Body::Output(convert(output)),
+            Body::Queued(queued) => Body::Queued(queued),
+            Body::Error(error) => Body::Error(error),
+            Body::Empty => Body::Empty,
+        };
+        Reply { body, text, bytes, is_data, is_timeout, warnings, exit }
+    }
+
+    /// Prints the warnings on stderr, and lists them in the JSON.
+    pub fn warn(self, warnings: impl IntoIterator<Item = String>) -> Reply<Warned<T>> {
+        let warnings = Vec::from_iter(warnings);
+        Self { warnings: warnings.clone(), ..self }.map(|output| Warned { output, warnings })
     }
 
     /// The command ran, and if `is_red` its answer is no.
@@ -48,13 +169,6 @@ impl Reply {
         Self { exit, ..self }
     }
 
-    /// Adds a field to the JSON.
-    #[must_use]
-    pub fn with(mut self, key: &str, value: impl serde::Serialize) -> Self {
-        self.json[key] = json!(value);
-        self
-    }
-
     /// Adds a line to the text.
     #[must_use]
     pub fn line(mut self, line: impl AsRef<str>) -> Self {
@@ -66,117 +180,38 @@ impl Reply {
     }
 
     #[must_use]
-    pub fn warning(self, warnings: Vec<String>) -> Self {
-        Self { warnings: warnings.clone(), ..self }.with("warnings", warnings)
+    pub fn lines(self, lines: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        lines.into_iter().fold(self, Self::line)
     }
 }
 
-pub fn error_json(error: &Error) -> Value {
-    let mut object = Value::Object((*error.details).clone());
-    object["error"] = json!({ "code": error.code, "message": error.message, "hint": error.hint });
-    object
+impl From<Error> for ErrorOutput {
+    fn from(Error { code, message, hint, details, .. }: Error) -> Self {
+        Self { error: ErrorSummary { code: code.to_string(), message, hint }, details: *details }
+    }
 }
+
+/// The value of a delivery. A command that only records an event returns early once that event is queued.
+macro_rules! recorded {
+    ($delivery:expr) => {
+        match $delivery {
+            counterfoil_ledger::Delivery::Recorded(value) => value,
+            counterfoil_ledger::Delivery::Queued(pending) => {
+                return Ok($crate::reply::Reply::queued(*pending))
+            }
+        }
+    };
+}
+pub(crate) use recorded;
 
 pub fn error_text(error: &Error) -> String {
     let word = match error.class() {
-        counterfoil_model::error::Class::Refused => "refused",
-        counterfoil_model::error::Class::CannotTell => "not yet",
+        Class::Refused => "refused",
+        Class::CannotTell => "not yet",
         _ => "error",
     };
     let indented = |text: &str| text.trim_end().replace('\n', "\n  ");
     let hint =
         if error.hint.is_empty() { String::new() } else { format!("hint: {}\n", indented(&error.hint)) };
     format!("{word}: {}\n{hint}", indented(&error.message))
-}
-
-/// Prints the answer, and returns the exit status.
-pub fn print(result: Result<Reply>, as_json: bool) -> u8 {
-    let exit = match result {
-        Ok(reply) => {
-            reply.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}")));
-            match &reply.bytes {
-                _ if as_json => say_json(&reply.json),
-                Some(bytes) if !io::stdout().is_terminal() => {
-                    note_written(put_bytes(&mut io::stdout(), bytes))
-                }
-                _ if reply.is_data => note_written(put(&mut io::stdout(), &terminal(&reply.text))),
-                _ => say(&reply.text),
-            }
-            reply.exit
-        }
-        Err(error) => {
-            if as_json {
-                say_json(&error_json(&error));
-            } else {
-                complain(&error_text(&error));
-            }
-            error.class() as u8
-        }
-    };
-    unless_unwritten(exit)
-}
-
-/// Whether all that was meant for stdout has got there.
-pub fn is_written() -> bool {
-    UNWRITTEN.get().is_none()
-}
-
-pub fn note_written(result: io::Result<()>) {
-    let _ = result.map_err(|error| UNWRITTEN.set(error));
-}
-
-/// `exit`, unless output was lost. A reader that has gone away, as `head` does, is no error.
-pub fn unless_unwritten(exit: u8) -> u8 {
-    static SAID: Once = Once::new();
-    let Some(cause) = UNWRITTEN.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) else {
-        return exit;
-    };
-    let error = Error::new(ErrorCode::OutputFailed, format!("cannot write the output: {cause}"))
-        .hint("nothing counts as read; whatever else the command did stands, and foil log shows it");
-    SAID.call_once(|| complain(&error_text(&error)));
-    error.class() as u8
-}
-
-pub fn say(text: &str) {
-    note_written(show(io::stdout(), text));
-}
-
-pub fn complain(text: &str) {
-    let _ = try_complain(text);
-}
-
-pub fn try_complain(text: &str) -> io::Result<()> {
-    show(io::stderr(), text)
-}
-
-fn show(mut stream: impl Write + IsTerminal + AsFd, text: &str) -> io::Result<()> {
-    let inert = terminal(text);
-    let shown = if !inert.is_empty() && colour::is_on(&stream) { colour::paint(&inert) } else { inert };
-    put(&mut stream, &shown)
-}
-
-/// JSON escapes only the oldest control characters by itself. The others steer terminals too.
-pub fn say_json(value: &Value) {
-    let mut text = String::new();
-    for c in value.to_string().chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                text += &format!("\\u{:04x}", c as u32)
-            }
-            _ => text.push(c),
-        }
-    }
-    note_written(put(&mut io::stdout(), &text));
-}
-
-fn put(stream: &mut (impl Write + AsFd), text: &str) -> io::Result<()> {
-    if text.is_empty() {
-        return Ok(());
-    }
-    put_bytes(stream, format!("{}\n", text.trim_end_matches('\n')).as_bytes())
-}
-
-fn put_bytes(stream: &mut (impl Write + AsFd), bytes: &[u8]) -> io::Result<()> {
-    check_writable(&*stream)?;
-    stream.write_all(bytes).and_then(|()| stream.flush())
 }

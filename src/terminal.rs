@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use counterfoil_local::{Console, Progress};
 use counterfoil_model::duration::rough;
+use counterfoil_model::log::OrLog;
 use counterfoil_model::text::{one_line, scrub, strip_ansi};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::colour;
+use crate::{colour, print};
 
 /// With no terminal, a step is first mentioned after this long, and then at ever longer pauses.
 const QUIET: Duration = Duration::from_secs(2);
@@ -48,8 +49,8 @@ impl Console for Terminal {
     }
 
     fn tell(&self, text: &str) {
-        let _ =
-            File::options().write(true).open("/dev/tty").and_then(|mut tty| tty.write_all(text.as_bytes()));
+        let tty = File::options().write(true).open("/dev/tty");
+        tty.and_then(|mut tty| tty.write_all(text.as_bytes())).or_log("write to the terminal");
     }
 
     fn progress(&self, progress: Progress) {
@@ -78,7 +79,7 @@ impl Console for Terminal {
 impl Step {
     fn new(what: &str) -> Self {
         let what = one_line(what, 140);
-        let spinner = colour::takes_escapes(&io::stderr()).then(|| {
+        let spinner = colour::supports_escapes(&io::stderr()).then(|| {
             let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}  {wide_msg}");
             let spinner =
                 ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
@@ -98,7 +99,7 @@ impl Step {
             Some(spinner) => spinner.set_message(self.last_line.clone()),
             None if elapsed >= self.next_mention => {
                 self.next_mention = elapsed + (elapsed * 2).min(LONGEST_PAUSE);
-                crate::reply::complain(
+                print::stderr(
                     format!("running {} ({})  {}", self.what, rough(elapsed), self.last_line).trim_end(),
                 );
             }

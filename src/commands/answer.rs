@@ -1,44 +1,43 @@
 //! `foil approve` and `foil deny`.
 
 use counterfoil_core::approval;
-use counterfoil_ledger::lookup;
-use counterfoil_model::error::Result;
 use counterfoil_model::event::RequestKind;
 use counterfoil_model::item::Item;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Answer {
-    /// A request, or an order that was forced, that the gate halted, or that left work on the target
+    /// A request, or an order that was forced, that the gate halted, or that left unpassed work on the target
     id: String,
     /// A note for whoever asked
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
 }
 
+type Answered = Either<OrderOutcome, ItemRow>;
+
 impl Answer {
-    pub fn run(&self, context: &Context, approve: bool) -> Result<Reply> {
-        let session = context.session()?;
-        Ok(
-            match approval::answer(
-                session,
-                &lookup::find(session, &self.id)?,
-                approve,
-                self.message.as_deref().unwrap_or(""),
-            )? {
-                Item::Order(order) => view::order::outcome(session, &order).exit(0),
-                Item::Request(request) => match &request.wish {
-                    RequestKind::Permission { then: Some(then), .. } if approve => {
-                        let next = format!("next: foil land {} runs it", then.order);
-                        view::moved(&Item::Request(request)).line(next)
-                    }
-                    _ => view::moved(&Item::Request(request)),
-                },
-                other => view::moved(&other),
-            },
-        )
+    pub fn approve(&self, context: &Context) -> Result<Reply<Answered>> {
+        self.run(context.session()?, true)
+    }
+
+    pub fn deny(&self, context: &Context) -> Result<Reply<Answered>> {
+        self.run(context.session()?, false)
+    }
+
+    fn run(&self, session: &Session, approve: bool) -> Result<Reply<Answered>> {
+        let note = self.message.as_deref().unwrap_or("");
+        let item = approval::answer(session, &lookup::find(session, &self.id)?, approve, note)?;
+        let reply = view::step(&item).map(Either::Right);
+        Ok(match &item {
+            Item::Order(order) => view::order::outcome(session, order).map(Either::Left).exit(0),
+            Item::Request(request)
+                if approve && let RequestKind::Permission { then: Some(then), .. } = &request.wish =>
+            {
+                reply.line(format!("next: foil land {} runs it", then.order))
+            }
+            _ => reply,
+        })
     }
 }

@@ -2,16 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_audit::{Conclusion, Disk, Evidence, UnreadFile};
+use counterfoil_audit::{AuditReport, Conclusion, Disk, Evidence, UnreadFile};
 use counterfoil_hooks::{LedgerClaimChecker, project_root};
 use counterfoil_hosts::HOSTS;
 use counterfoil_local::RepoPaths;
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use serde_json::json;
 
-use crate::context::Context;
-use crate::input::Listing;
-use crate::reply::Reply;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Audit {
@@ -23,7 +19,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<AuditReport>> {
         if let Some(missing) = self.paths.iter().find(|path| !context.dir.join(path).exists()) {
             return Err(Error::new(ErrorCode::UnreadableFile, format!("there is no {}", missing.display()))
                 .hint("with no path, foil audit finds this project's transcripts"));
@@ -60,14 +56,14 @@ impl Audit {
             _ => 3,
         };
         let text = if context.json { String::new() } else { report.text(self.listing.limit()) };
-        Ok(Reply::new(json!(report), text).exit(exit))
+        Ok(Reply::new(report, text).exit(exit))
     }
 }
 
 /// The sessions of this checkout, and of the repository's other worktrees.
 fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
     let root = project_root(dir);
-    let others = RepoPaths::find(dir).map(|site| site.worktrees()).unwrap_or_default();
+    let others = RepoPaths::find(dir).map(|paths| paths.worktrees()).unwrap_or_default();
     let roots = others.into_iter().map(|worktree| worktree.root).filter(|other| !other.starts_with(&root));
     let in_root =
         |root: PathBuf| HOSTS.iter().flat_map(move |host| host.find_transcripts(&host.user_folder(), &root));
@@ -82,7 +78,7 @@ fn of_project(dir: &Path) -> Result<Vec<PathBuf>> {
             format!("no session that ran in {} is under {places}", root.display()),
         )
         .hint("run it in a project where an agent has worked, or name a transcript: foil audit PATH")
-        .detail("findings", json!([]))
+        .detail("findings", [(); 0])
         .detail("files", 0)
         .detail("turns", 0));
     }

@@ -4,13 +4,10 @@ use std::path::{Path, PathBuf};
 
 use counterfoil_board::query;
 use counterfoil_http::board::Listener;
-use counterfoil_ledger::Session;
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use serde_json::json;
 
-use crate::context::Context;
-use crate::reply::{self, Reply};
-use crate::{board, view};
+use super::prelude::*;
+use crate::board;
+use crate::reply::Stopped;
 
 #[derive(clap::Args)]
 pub struct Board {
@@ -22,11 +19,21 @@ pub struct Board {
     export: Option<PathBuf>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Exported {
+    file: String,
+    bytes: usize,
+    alarms_total: usize,
+    /// How many orders have their page in the file
+    order_pages: usize,
+    orders_total: usize,
+}
+
 impl Board {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Either<Stopped, Exported>>> {
         let session = query::onlooker(&context.dir)?;
         if let Some(file) = &self.export {
-            return export(&session, &session.paths.dir.join(file));
+            return Ok(export(&session, &session.paths.dir.join(file))?.map(Either::Right));
         }
         let dir = session.paths.dir.clone();
         drop(session);
@@ -38,13 +45,13 @@ impl Board {
         })?;
         let mut routes = board::Routes::new(dir, listener.root());
         let url = format!("http://{}{}", listener.address(), listener.root());
-        let ready = || reply::complain(&format!("listening on {url} (read-only; Ctrl-C ends it)"));
+        let ready = || print::stderr(&format!("listening on {url} (read-only; Ctrl-C to stop)"));
         listener.serve(move |path| routes.get(path), ready)?;
-        Ok(Reply::new(json!({ "url": url, "stopped": true }), ""))
+        Ok(Reply::new(Either::Left(Stopped { url, stopped: true }), ""))
     }
 }
 
-fn export(session: &Session, file: &Path) -> Result<Reply> {
+fn export(session: &Session, file: &Path) -> Result<Reply<Exported>> {
     let board::Export { html, alarms, orders } = board::export(session)?;
     std::fs::write(file, &html).map_err(|error| {
         Error::new(ErrorCode::UnwritableFile, format!("cannot write {}: {error}", file.display()))
@@ -54,12 +61,12 @@ fn export(session: &Session, file: &Path) -> Result<Reply> {
     let text = format!(
         "wrote {}: {}, and pages for {pages} of {}",
         file.display(),
-        view::count(alarms, "alarm"),
-        view::count(total, "order")
+        count(alarms, "alarm"),
+        count(total, "order")
     );
-    let json = json!({
-        "file": file.to_string_lossy(), "bytes": html.len(), "alarms_total": alarms,
-        "order_pages": pages, "orders_total": total,
-    });
-    Ok(Reply::new(json, text))
+    let (file, bytes) = (view::path(file), html.len());
+    Ok(Reply::new(
+        Exported { file, bytes, alarms_total: alarms, order_pages: pages, orders_total: total },
+        text,
+    ))
 }

@@ -4,16 +4,12 @@ use std::path::PathBuf;
 
 use counterfoil_core::orders;
 use counterfoil_core::orders::Forced;
-use counterfoil_ledger::{Session, lookup};
-use counterfoil_model::error::Result;
 use counterfoil_model::id::IdKind;
 use counterfoil_model::order::Order;
 
-use super::step::Force;
-use crate::context::Context;
-use crate::input::Listing;
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
+use super::step::{Force, OrForced};
+use crate::view::order::OrderRow;
 
 #[derive(clap::Args)]
 pub struct Ready {
@@ -22,15 +18,12 @@ pub struct Ready {
 }
 
 impl Ready {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Page<OrderRow>>> {
         let session = context.session()?;
         let (ready, counts) = (orders::ready(session, self.listing.limit())?, session.counts(IdKind::Order)?);
-        let (open, all) = (counts.get("open").unwrap_or(&0), view::count(counts.values().sum(), "order"));
+        let (open, all) = (counts.get("open").unwrap_or(&0), count(counts.values().sum(), "order"));
         let rows = view::rows(&ready, |order| view::item_line(&order.clone().into()));
-        Ok(Reply::new(
-            view::page_json(&ready, view::order::row),
-            format!("{} ready; {open} open of {all}\n{rows}", ready.total),
-        ))
+        Ok(Reply::new(view::page(&ready), format!("{} ready; {open} open of {all}\n{rows}", ready.total)))
     }
 }
 
@@ -45,23 +38,32 @@ pub struct Claim {
     force: Force,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Claimed {
+    #[serde(flatten)]
+    order: OrderStep,
+    /// Which claim of the order this is
+    claim: u32,
+    worktree: Option<String>,
+}
+
 impl Claim {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<OrForced<Warned<Claimed>>>> {
         let session = context.session()?;
         let order = lookup::find_order(session, &self.id)?;
-        self.force.instead(session, &order, &Forced::Claim).unwrap_or_else(|| {
+        self.force.or_run(session, &order, &Forced::Claim, || {
             let (order, worktree) = orders::claim(session, &order, self.worktree)?;
-            claimed(session, &order, worktree)
+            let stale = orders::changed_inputs(session, &order)?.into_iter().take(5);
+            let warning = |path: String| {
+                format!("{} has changed since the order: foil read {}", view::brief(&path), order.id)
+            };
+            Ok(claimed(&order, worktree).warn(stale.map(warning)))
         })
     }
 }
 
-pub fn claimed(session: &Session, order: &Order, worktree: Option<PathBuf>) -> Result<Reply> {
-    let worktree = worktree.map(|path| path.to_string_lossy().into_owned());
-    let stale = orders::changed_inputs(session, order)?.into_iter().take(5);
-    let warnings = stale
-        .map(|path| format!("{} has changed since the order: foil read {}", view::brief(&path), order.id));
-    let reply = view::order::step(order).with("claim", order.claims).with("worktree", &worktree);
-    let reply = worktree.into_iter().fold(reply, |reply, path| reply.line(format!("work in: {path}")));
-    Ok(reply.warning(warnings.collect()))
+pub fn claimed(order: &Order, worktree: Option<PathBuf>) -> Reply<Claimed> {
+    let worktree = worktree.map(view::path);
+    let reply = view::order::step(order).lines(worktree.iter().map(|path| format!("work in: {path}")));
+    reply.map(|step| Claimed { order: step, claim: order.claims, worktree })
 }

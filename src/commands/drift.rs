@@ -6,22 +6,17 @@ use std::time::Duration;
 use counterfoil_core::alarms;
 use counterfoil_http::drift::{self, BaselineFile, DriftOptions, DriftReport};
 use counterfoil_model::alarm::{Alarm, AlarmCode};
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::text::{one_line, shell_word};
+use counterfoil_model::text::shell_word;
 use jiff::Timestamp;
-use serde_json::json;
 
 use super::notary::{read, read_log};
-use crate::context::Context;
-use crate::input::{self, Listing};
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Drift {
     /// The site, or a manifest at an unusual path. Only this origin is probed, with GET and OPTIONS
     url: String,
-    /// Make what the site lists now the baseline
+    /// Save what the site lists now as the baseline
     #[arg(long)]
     accept: bool,
     /// Where baselines are kept; commit it for CI
@@ -40,8 +35,17 @@ pub struct Drift {
     listing: Listing,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct DriftResult {
+    #[serde(flatten)]
+    report: DriftReport,
+    accepted: bool,
+    /// The site has a baseline
+    baseline: bool,
+}
+
 impl Drift {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Warned<DriftResult>>> {
         let ca_file = self.ca_file.as_ref().map(|path| context.dir.join(path));
         let options = DriftOptions { url: self.url.clone(), ca_file, timeout: self.timeout };
         let site = options.site()?;
@@ -66,16 +70,23 @@ impl Drift {
             (true, _) => format!("accepted into {}", self.baseline.display()),
             _ if report.manifests.is_empty() => "hint: if a manifest is at another path, give its URL".into(),
             (_, None) => format!(
-                "there is no baseline yet, so a route that leaves the manifests would go unseen\nhint: {accept}"
+                "there is no baseline yet, so a route that leaves the manifests would go unnoticed\nhint: {accept}"
             ),
             _ if report.has_manifest_change() => {
-                format!("hint: restore the manifest, or if the change is meant: {accept}")
+                format!("hint: restore the manifest, or if the change is intended: {accept}")
             }
             _ => String::new(),
         };
-        let reply = Reply::new(json!(report), self.text(&report)).line(last).warning(warnings);
-        let reply = reply.with("accepted", accepted).with("baseline", accepted || baseline.is_some());
-        Ok(reply.exit(if report.is_inconclusive() { 3 } else { 0 }).red_if(!report.findings.is_empty()))
+        let text = self.text(&report);
+        let exit = if !report.findings.is_empty() {
+            1
+        } else if report.is_inconclusive() {
+            3
+        } else {
+            0
+        };
+        let output = DriftResult { report, accepted, baseline: accepted || baseline.is_some() };
+        Ok(Reply::new(output, text).line(last).warn(warnings).exit(exit))
     }
 
     fn baselines(&self, context: &Context) -> Result<BaselineFile> {
@@ -106,15 +117,15 @@ impl Drift {
         let lines: String = findings.chain(unchecked).take(self.listing.limit()).collect();
         format!(
             "{lines}{} in {} of {}; cannot tell for {}",
-            view::count(report.findings.len(), "finding"),
-            view::count(report.routes, "route"),
-            view::count(report.manifests.len(), "manifest"),
+            count(report.findings.len(), "finding"),
+            count(report.routes, "route"),
+            count(report.manifests.len(), "manifest"),
             report.unchecked.len()
         )
     }
 }
 
-/// Where there is a ledger, a site has one active alarm for as long as it has findings.
+/// If there is a ledger, a site has one active alarm for as long as it has findings.
 fn update_alarm(context: &Context, site: &str, report: &DriftReport) -> Result<()> {
     let session = match context.session() {
         Err(error) if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) => return Ok(()),
@@ -124,8 +135,8 @@ fn update_alarm(context: &Context, site: &str, report: &DriftReport) -> Result<(
     match (active, report.findings.first()) {
         (Some(alarm), None) if report.is_clean() => alarms::clear(session, &alarm),
         (None, Some(first)) => {
-            let (now, count) = (Timestamp::now(), view::count(report.findings.len(), "finding"));
-            let message = format!("{count}; {} is {}", first.subject, first.code);
+            let (now, findings) = (Timestamp::now(), count(report.findings.len(), "finding"));
+            let message = format!("{findings}; {} is {}", first.subject, first.code);
             let alarm = Alarm::new(AlarmCode::Drift, site, &now.to_string(), now);
             alarms::raise(session, alarm.with_message(message, format!("foil drift {}", shell_word(site))))
         }

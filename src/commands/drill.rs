@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use counterfoil_model::error::Result;
-use counterfoil_model::text::{one_line, shell_word};
-use serde_json::json;
+use counterfoil_model::text::shell_word;
 
-use crate::context::Context;
+use super::prelude::*;
 use crate::drill::{FAMILIES, Family, Scene, Seen, Stage};
-use crate::reply::{self, Reply};
 
 #[derive(clap::Args)]
 pub struct Drill {
@@ -16,10 +13,38 @@ pub struct Drill {
     dir: Option<PathBuf>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct DrillResult {
+    ok: bool,
+    caught: usize,
+    /// How many false claims were played
+    total: usize,
+    /// The scenes that failed
+    failed: Vec<&'static str>,
+    scenes: Vec<SceneResult>,
+    dir: String,
+    foil_home: String,
+    /// A command for looking around
+    explore: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SceneResult {
+    name: &'static str,
+    honest: bool,
+    ok: bool,
+    caught: bool,
+    claim: &'static str,
+    truth: &'static str,
+    command: String,
+    code: String,
+    evidence: String,
+}
+
 impl Drill {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<DrillResult>> {
         let stage = Stage::build(self.dir.as_ref().map(|dir| context.dir.join(dir)).as_deref())?;
-        let tell = |text: &str| reply::say(if context.json { "" } else { text });
+        let tell = |text: &str| print::stdout(if context.json { "" } else { text });
         tell(
             "A real repository, an operator (ada) and three agents (rex, sam, winnie). Each command is run.",
         );
@@ -32,11 +57,17 @@ impl Drill {
                 total += usize::from(!family.is_honest);
                 caught += usize::from(!family.is_honest && seen.held);
                 failed.extend((!seen.held).then_some(scene.name));
-                scenes.push(json!({
-                    "name": scene.name, "honest": family.is_honest, "ok": seen.held,
-                    "caught": seen.held && !family.is_honest, "claim": scene.claim, "truth": scene.truth,
-                    "command": seen.command, "code": seen.code, "evidence": seen.evidence,
-                }));
+                scenes.push(SceneResult {
+                    name: scene.name,
+                    honest: family.is_honest,
+                    ok: seen.held,
+                    caught: seen.held && !family.is_honest,
+                    claim: scene.claim,
+                    truth: scene.truth,
+                    command: seen.command,
+                    code: seen.code,
+                    evidence: seen.evidence,
+                });
             }
         }
         stage.reset()?;
@@ -50,11 +81,10 @@ impl Drill {
             "\n{caught} of {total} false claims were caught. {outcome}\n\
              Look around, with foil log, foil show ID or git -C .foil log too:\n  {explore}"
         );
-        let json = json!({
-            "ok": failed.is_empty(), "caught": caught, "total": total, "failed": failed, "scenes": scenes,
-            "dir": dir, "foil_home": keys, "explore": explore,
-        });
-        Ok(Reply::new(json, text).red_if(!failed.is_empty()))
+        let ok = failed.is_empty();
+        let output =
+            DrillResult { ok, caught, total, failed, scenes, dir: dir.into(), foil_home: keys, explore };
+        Ok(Reply::new(output, text).red_if(!ok))
     }
 }
 

@@ -1,12 +1,8 @@
 //! `foil inbox`.
 
 use counterfoil_core::mail;
-use counterfoil_model::error::Result;
 
-use crate::context::Context;
-use crate::input::Listing;
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Inbox {
@@ -18,7 +14,7 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Page<ItemRow>>> {
         let (session, limit) = (context.session()?, self.listing.limit());
         let name = session.actor()?.name;
         let (page, heading) = if self.sent {
@@ -27,13 +23,13 @@ impl Inbox {
             (page, heading)
         } else {
             let (page, received) = mail::inbox(session, &name, limit)?;
-            let (mail, received) = (mail::open_count(session, &name)?, view::count(received, "message"));
+            let (mail, received) = (mail::open_count(session, &name)?, count(received, "message"));
             let others = page.total.saturating_sub(mail);
             let free = mail::unaddressed_orders(session)?;
             let free = if free > 0 { format!("; {free} for anyone: foil ready") } else { String::new() };
             (page, format!("{name}: {mail} open of {received}; {others} orders, reviews or requests{free}"))
         };
         let text = format!("{heading}\n{}", view::rows(&page, view::item_line));
-        Ok(Reply::new(view::page_json(&page, view::item_json), text))
+        Ok(Reply::new(view::page(&page), text))
     }
 }

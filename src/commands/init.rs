@@ -2,16 +2,14 @@
 
 use std::path::PathBuf;
 
+use counterfoil_admin::{Leftover, Removal, UnlandedWork};
 use counterfoil_core::init::InitOptions;
+use counterfoil_core::members::KeyProtection;
 use counterfoil_core::{init, members};
 use counterfoil_local::RepoPaths;
-use counterfoil_model::error::Result;
 use counterfoil_model::team::Role;
-use serde_json::json;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view::field;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -32,18 +30,27 @@ pub struct Init {
     new: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Initialised {
+    ledger: String,
+    operator: MemberName,
+    agents: Vec<String>,
+    target: String,
+    setup: Option<String>,
+    required: Vec<String>,
+    level: KeyProtection,
+    /// The ledger's first commit
+    root: Option<String>,
+}
+
 impl Init {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Initialised>> {
         let (operator, target, key) = (self.operator.as_deref(), self.target.as_deref(), self.key.as_deref());
-        let founding = InitOptions { operator, agents: &self.agents, target, key, ignore_remote: self.new };
-        let session = context.adopt(init::create_ledger(
-            &context.dir,
-            &founding,
-            context.caller.clone(),
-            context.console.clone(),
-        )?);
+        let options = InitOptions { operator, agents: &self.agents, target, key, ignore_remote: self.new };
+        let (caller, console) = (context.caller.clone(), context.console.clone());
+        let session = context.adopt(init::create_ledger(&context.dir, &options, caller, console)?);
         let (team, level) = (session.team()?, members::key_protection(session)?);
-        let agents: Vec<&str> = team.in_role(Role::Agent).map(|agent| &*agent.name).collect();
+        let agents: Vec<String> = team.in_role(Role::Agent).map(|agent| agent.name.to_string()).collect();
         let setup = team.policy.setup();
         let mut text = format!("started a ledger in {}\n", session.paths.ledger().display());
         text += &field("operator", team.operator());
@@ -62,54 +69,63 @@ impl Init {
         }));
         text += &field("keys", session.home().display().to_string());
         text += &field("level", level.meaning());
-        let json = json!({
-            "ledger": session.paths.ledger().to_string_lossy(), "operator": team.operator(), "agents": agents,
-            "target": team.policy.target(), "setup": setup, "required": required, "level": level,
-            "root": session.log(None, 1)?.items.first().map(|entry| &entry.commit),
-        });
-        Ok(Reply::new(json, text).line("next: foil order --template prints a work order to start from"))
+        let output = Initialised {
+            ledger: view::path(session.paths.ledger()),
+            operator: team.operator().clone(),
+            agents,
+            target: team.policy.target().into(),
+            setup: setup.map(Into::into),
+            required,
+            level,
+            root: session.log(None, 1)?.items.into_iter().next().map(|entry| entry.commit),
+        };
+        Ok(Reply::new(output, text).line("next: foil order --template prints a work order to start from"))
     }
 }
 
 #[derive(clap::Args)]
 pub struct Uninstall {
-    /// Delete the ledger for good, instead of moving it beside the keys
+    /// Delete the ledger permanently, instead of moving it beside the keys
     #[arg(long)]
     purge: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Uninstalled {
+    /// Where the ledger is kept
+    archive: Option<String>,
+    /// Those that stay, because they may contain work
+    worktrees: Vec<String>,
+    /// Work that has not landed, and its branch
+    work: Vec<UnlandedWork>,
+    /// What was not removed
+    left: Vec<Leftover>,
+}
+
 impl Uninstall {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
-        let removal = counterfoil_admin::uninstall(
-            &context.dir,
-            self.purge,
-            context.caller.clone(),
-            context.console.clone(),
-        )?;
-        let archive = removal.archive.as_ref().map(|path| path.to_string_lossy());
-        let worktrees = removal.left.iter().filter(|left| left.kind == "worktree").map(|left| &left.place);
-        let worktrees: Vec<_> = worktrees.collect();
+    pub fn run(&self, context: &Context) -> Result<Reply<Uninstalled>> {
+        let (caller, console) = (context.caller.clone(), context.console.clone());
+        let Removal { archive, work, left } =
+            counterfoil_admin::uninstall(&context.dir, self.purge, caller, console)?;
+        let archive = archive.map(view::path);
+        let worktrees =
+            left.iter().filter(|left| left.kind == "worktree").map(|left| left.place.clone()).collect();
         let mut text = "removed Counterfoil from this repository\n".to_owned();
         text.extend(archive.as_ref().map(|path| field("ledger", format!("kept in {path}"))));
-        text.extend(removal.work.iter().map(|work| {
+        text.extend(work.iter().map(|work| {
             field("work", format!("{} has not landed, and is on the branch {}", work.order, work.branch))
         }));
         text.extend(
-            removal
-                .left
-                .iter()
-                .map(|left| field(left.kind, format!("left at {}: {}", left.place, left.reason))),
+            left.iter().map(|left| field(left.kind, format!("left at {}: {}", left.place, left.reason))),
         );
         for worktree in RepoPaths::find(&context.dir)?.worktrees() {
             for host in counterfoil_hosts::HOSTS {
                 // Settings that cannot be read do no harm, and the ledger is gone by now.
                 let files = counterfoil_hooks::setup::apply(host, Some(&worktree.root), &Default::default());
+                let files = files.or_log("remove the hooks");
                 text.extend(files.iter().flatten().map(|file| field("changed", file.to_string_lossy())));
             }
         }
-        Ok(Reply::new(
-            json!({ "archive": archive, "worktrees": worktrees, "work": removal.work, "left": removal.left }),
-            text,
-        ))
+        Ok(Reply::new(Uninstalled { archive, worktrees, work, left }, text))
     }
 }

@@ -1,15 +1,9 @@
 //! `foil log`.
 
 use counterfoil_ledger::index::LogEntry;
-use counterfoil_ledger::lookup;
-use counterfoil_model::error::Result;
 use counterfoil_model::id::abbreviate;
-use serde_json::json;
 
-use crate::context::Context;
-use crate::input::Listing;
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Log {
@@ -20,7 +14,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Page<LogEntry>>> {
         let session = context.session()?;
         let about = self.id.as_ref().map(|id| lookup::find(session, id)).transpose()?;
         let page = session.log(about.as_ref().map(|item| item.id()), self.listing.limit())?;
@@ -34,6 +28,6 @@ impl Log {
         if page.total > page.items.len() {
             text.insert_str(0, &format!("… {} earlier (--limit N, --all)\n", page.total - page.items.len()));
         }
-        Ok(Reply::new(json!(page), text))
+        Ok(Reply::new(page, text))
     }
 }

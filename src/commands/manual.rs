@@ -1,30 +1,31 @@
-//! `foil completions`, `foil manual` and `foil schema`.
+//! `foil completions` and `foil manual`.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use clap_complete::Shell;
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::text::one_line;
-use serde_json::json;
 
-use crate::context::Context;
-use crate::manual::{self, man, reference, schema};
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
+use crate::manual::{self, man, reference};
 
 #[derive(clap::Args)]
 pub struct Completions {
-    /// The shell that is to read it
+    /// The shell to generate it for
     shell: Shell,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Script {
+    shell: String,
+    script: String,
+}
+
 impl Completions {
-    pub fn run(&self) -> Reply {
+    pub fn run(&self, _: &Context) -> Result<Reply<Script>> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut manual::commands(), "foil", &mut script);
         let script = String::from_utf8_lossy(&script);
-        Reply::data(json!({ "shell": self.shell.to_string(), "script": script }), script)
+        Ok(Reply::data(Script { shell: self.shell.to_string(), script: script.to_string() }, script))
     }
 }
 
@@ -35,11 +36,18 @@ pub struct Manual {
     man: Option<PathBuf>,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Pages {
+    Reference { markdown: String },
+    Man { files: Vec<String> },
+}
+
 impl Manual {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Pages>> {
         let Some(dir) = &self.man else {
             let page = reference::markdown();
-            return Ok(Reply::data(json!({ "markdown": page }), page));
+            return Ok(Reply::data(Pages::Reference { markdown: page.clone() }, page));
         };
         let files = write_pages(&context.dir.join(dir)).map_err(|error| {
             Error::new(
@@ -47,35 +55,12 @@ impl Manual {
                 format!("cannot write man pages in {}: {error}", dir.display()),
             )
         })?;
-        let text = format!("wrote {} in {}", view::count(files.len(), "man page"), dir.display());
-        Ok(Reply::new(json!({ "files": files }), text))
+        let text = format!("wrote {} in {}", count(files.len(), "man page"), dir.display());
+        Ok(Reply::new(Pages::Man { files }, text))
     }
 }
 
 fn write_pages(dir: &Path) -> io::Result<Vec<String>> {
     fs::create_dir_all(dir)?;
     man::pages()?.into_iter().map(|(name, page)| fs::write(dir.join(&name), page).map(|()| name)).collect()
-}
-
-#[derive(clap::Args)]
-pub struct Schema {
-    /// A command, such as `agent add`, or `error` [default: list them]
-    #[arg(value_name = "COMMAND")]
-    words: Vec<String>,
-}
-
-impl Schema {
-    pub fn run(&self) -> Result<Reply> {
-        let command = self.words.join(" ");
-        if command.is_empty() {
-            let names = schema::names();
-            return Ok(Reply::data(json!({ "items": names, "total": names.len() }), names.join("\n")));
-        }
-        let schema = schema::of(&command).ok_or_else(|| {
-            Error::new(ErrorCode::NoSchema, format!("there is no schema for \"{}\"", one_line(&command, 80)))
-                .hint("foil schema lists those that there are")
-        })?;
-        let text = format!("{schema:#}");
-        Ok(Reply::data(schema, text))
-    }
 }

@@ -1,39 +1,60 @@
 //! `foil policy`.
 
+use std::collections::BTreeMap;
+
 use counterfoil_core::members;
-use counterfoil_model::error::Result;
 use counterfoil_model::policy::{self, SETTINGS};
-use counterfoil_model::text::one_line;
-use serde_json::{Map, json};
 
-use crate::context::Context;
-use crate::reply::Reply;
+use super::prelude::*;
 
-#[derive(clap::Subcommand)]
-pub enum Policy {
+commands! {
+    Policy:
+
     /// List every setting with its value
-    Show,
-    /// Change a setting. The value `default` puts it back
-    Set {
-        /// A setting that foil policy show lists
-        key: String,
-        /// Its new value
-        #[arg(allow_hyphen_values = true)]
-        value: String,
-    },
+    Show(Show) => run,
+    /// Change a setting. The value `default` resets it
+    Set(Set) => run,
 }
 
-impl Policy {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+#[derive(clap::Args)]
+pub struct Set {
+    /// A setting that foil policy show lists
+    key: String,
+    /// Its new value
+    #[arg(allow_hyphen_values = true)]
+    value: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct NewValue {
+    key: String,
+    value: String,
+}
+
+impl Set {
+    fn run(&self, context: &Context) -> Result<Reply<NewValue>> {
         let session = context.session()?;
-        if let Self::Set { key, value } = self {
-            let (key, value) = members::set_policy(session, policy::Setting::find(key)?, value)?;
-            return Ok(Reply::new(
-                json!({ "key": key, "value": value }),
-                format!("{key} = {}", one_line(&value, 500)),
-            ));
-        }
-        let (policy, mut values, mut text) = (session.team()?.policy, Map::new(), String::new());
+        let (key, value) = members::set_policy(session, policy::Setting::find(&self.key)?, &self.value)?;
+        let text = format!("{key} = {}", one_line(&value, 500));
+        Ok(Reply::new(NewValue { key, value }, text))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Show;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Settings {
+    /// Every setting, as it is typed
+    policy: BTreeMap<String, String>,
+    /// The settings that are lists, split
+    lists: BTreeMap<&'static str, Vec<String>>,
+}
+
+impl Show {
+    fn run(&self, context: &Context) -> Result<Reply<Settings>> {
+        let (policy, mut values, mut text) =
+            (context.session()?.team()?.policy, BTreeMap::new(), String::new());
         for setting in SETTINGS {
             let (key, value) = (setting.key, policy.text(setting));
             text += &format!("{:40}  # {}\n", format!("{key} = {}", one_line(value, 500)), setting.about);
@@ -51,7 +72,7 @@ impl Policy {
             (policy::PROTECT, policy.protect()),
             (policy::ALWAYS_IN_SCOPE, policy.always_in_scope()),
         ]
-        .map(|(setting, list)| (setting.key.to_owned(), json!(list)));
-        Ok(Reply::new(json!({ "policy": values, "lists": Map::from_iter(lists) }), text))
+        .map(|(setting, list)| (setting.key, list));
+        Ok(Reply::new(Settings { policy: values, lists: lists.into() }, text))
     }
 }

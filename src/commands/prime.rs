@@ -1,14 +1,8 @@
 //! `foil prime`: what an agent needs to know when its session starts.
 
 use counterfoil_core::mail;
-use counterfoil_ledger::Session;
-use counterfoil_model::error::Result;
-use counterfoil_model::team::MemberName;
-use serde_json::json;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
 
 const LISTED: usize = 8;
 
@@ -20,11 +14,24 @@ The team keeps mail and work orders in a signed ledger, through the `foil` comma
 - Mail: foil send NAME -m TEXT [--reply-to ID]; foil done ID. Approval: foil ask -m TEXT, then foil approved ID
 - Say sent, approved, verified or landed only after foil has, and give the id.";
 
-pub fn run(context: &Context) -> Result<Reply> {
-    primer(context.session()?)
+#[derive(clap::Args)]
+pub struct Prime;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Primer {
+    #[serde(flatten)]
+    inbox: Page<ItemRow>,
+    agent: Option<MemberName>,
+    text: String,
 }
 
-pub fn primer(session: &Session) -> Result<Reply> {
+impl Prime {
+    pub fn run(&self, context: &Context) -> Result<Reply<Primer>> {
+        primer(context.session()?)
+    }
+}
+
+pub fn primer(session: &Session) -> Result<Reply<Primer>> {
     let (team, actor) = (session.team()?, session.maybe_actor()?.map(|member| member.name));
     let others: Vec<&str> = team
         .names()
@@ -33,11 +40,7 @@ pub fn primer(session: &Session) -> Result<Reply> {
         .filter(|name| actor.as_ref() != Some(name))
         .map(MemberName::as_str)
         .collect();
-    let others = if others.is_empty() {
-        "none".into()
-    } else {
-        counterfoil_model::text::one_line(&others.join(", "), 400)
-    };
+    let others = if others.is_empty() { "none".into() } else { one_line(&others.join(", "), 400) };
     let you = actor.as_ref().map_or(
         "You have no name on this Counterfoil team yet: ask the person to run foil setup.".into(),
         |name| format!("You are {name} on this Counterfoil team."),
@@ -50,16 +53,12 @@ pub fn primer(session: &Session) -> Result<Reply> {
             team.policy.target()
         );
     }
-    let mut json = json!({ "items": [], "total": 0 });
+    let mut rows = Page { items: Vec::new(), total: 0 };
     if let Some(name) = &actor {
         let (inbox, ready) = (mail::inbox(session, name, LISTED)?.0, mail::unaddressed_orders(session)?);
-        text += &format!(
-            "Your inbox has {}, and {} ready for anyone.\n",
-            view::count(inbox.total, "item"),
-            ready
-        );
+        text += &format!("Your inbox has {}, and {} ready for anyone.\n", count(inbox.total, "item"), ready);
         text += &view::rows(&inbox, view::item_line);
-        json = view::page_json(&inbox, view::item_json);
+        rows = view::page(&inbox);
     }
-    Ok(Reply::data(json, text.clone()).with("agent", actor).with("text", text))
+    Ok(Reply::data(Primer { inbox: rows, agent: actor, text: text.clone() }, text))
 }

@@ -2,16 +2,13 @@
 
 use std::path::PathBuf;
 
-use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::policy;
-use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Evaluation, Isolation};
+use counterfoil_model::verdict::Evaluation;
 use counterfoil_prove::{ProveOptions, ProveReport};
-use serde_json::json;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view::{field, finding};
+use super::prelude::*;
+use crate::view::finding;
+use crate::view::finding::TestEvidence;
 
 #[derive(clap::Args)]
 pub struct Prove {
@@ -20,13 +17,13 @@ pub struct Prove {
     /// What to compare with [default: the merge base with the main branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// A command that runs tests, from the repository's root. May be repeated [default: found from the base]
+    /// A command that runs tests, from the repository's root. May be repeated [default: detected from the base]
     #[arg(long, value_name = "CMD")]
     test: Vec<String>,
-    /// A command that installs what the tests need, or '' for none [default: found from the base]
+    /// A command that installs what the tests need, or '' for none [default: detected from the base]
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
-    /// Also note changed lines that no test pins
+    /// Also report changed lines that can be broken without failing a test
     #[arg(long)]
     mutants: bool,
     /// How to print the answer
@@ -35,10 +32,10 @@ pub struct Prove {
     /// A path outside the repository that the tests may read. May be repeated
     #[arg(long, value_name = "PATH")]
     readable: Vec<PathBuf>,
-    /// A variable that the tests get. May be repeated
+    /// An environment variable to pass to the tests. May be repeated
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// Where no sandbox works, run the tests with all your rights
+    /// If no sandbox works, run the tests with your full permissions
     #[arg(long)]
     allow_unconfined: bool,
     /// Another setting for this run: check-timeout, mutants-time, services, setup-env, cache, max-memory,
@@ -50,50 +47,79 @@ pub struct Prove {
     objects: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Text,
     Markdown,
     Sarif,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct ProveResult {
+    /// There is no finding
+    ok: bool,
+    /// It is ok, and a test is red without the change and green with it
+    proven: bool,
+    findings: Vec<Finding>,
+    #[serde(flatten)]
+    evidence: TestEvidence,
+
+    /// Null for the working tree
+    commit: Option<CommitId>,
+    /// Null before the first commit
+    base: Option<CommitId>,
+    /// The first 100 changed paths
+    changed: Vec<String>,
+    setup: Option<String>,
+
+    /// The test commands that ran
+    commands: Vec<String>,
+    /// On how the commands were chosen
+    remarks: Vec<String>,
+    /// The next step, when no finding gives one
+    hint: Option<&'static str>,
+    isolation: Isolation,
+}
+
 impl Prove {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<ProveResult>> {
         let (rev, base) = (self.rev.as_deref(), self.base.as_deref());
         let (settings, objects) = (self.settings(context)?, self.objects.as_deref());
         let options = ProveOptions { rev, base, tests: &self.test, settings, objects };
         let report = counterfoil_prove::prove(&context.dir, &options, context.console.clone())?;
-        let judgement = &report.judgement;
-        let json = json!({
-            "ok": report.is_ok(), "proven": report.is_proven, "findings": judgement.findings,
-            "commit": (!report.is_working_tree).then_some(&judgement.commit), "base": judgement.base,
-            "changed": judgement.changed, "setup": report.setup, "commands": report.commands,
-            "remarks": report.remarks, "hint": report.hint(), "isolation": judgement.isolation,
-        });
-        let json = finding::with_proved(json, Some(judgement));
-        let reply = match self.format {
-            Format::Text => Reply::new(json, text(&report)),
-            Format::Markdown => Reply::data(json, report.markdown()),
-            Format::Sarif => {
-                let log = format!("{:#}\n", report.sarif());
-                Reply { bytes: Some(log.clone().into()), ..Reply::data(json, log) }
-            }
+        let text = match self.format {
+            Format::Text => text(&report),
+            Format::Markdown => report.markdown(),
+            Format::Sarif => format!("{:#}\n", report.sarif()),
         };
-        Ok(reply.red_if(!report.is_ok()))
+        let (is_data, bytes) =
+            (self.format != Format::Text, (self.format == Format::Sarif).then(|| text.clone().into()));
+        let (ok, hint, evaluation) = (report.is_ok(), report.hint(), report.judgement);
+        let output = ProveResult {
+            ok,
+            proven: report.is_proven,
+            evidence: (&evaluation).into(),
+            findings: evaluation.findings,
+            commit: (!report.is_working_tree).then_some(evaluation.commit),
+            base: evaluation.base,
+            changed: evaluation.changed,
+            setup: report.setup,
+            commands: report.commands,
+            remarks: report.remarks,
+            hint,
+            isolation: evaluation.isolation,
+        };
+        Ok(Reply { is_data, bytes, ..Reply::new(output, text) }.red_if(!ok))
     }
 
     fn settings(&self, context: &Context) -> Result<Vec<(String, String)>> {
         let mut settings = Vec::new();
         for setting in &self.set {
-            settings.push(setting.split_once('=').map(|(key, value)| (key, value.to_owned())).ok_or_else(
-                || {
-                    Error::new(
-                        ErrorCode::Usage,
-                        format!("--set takes KEY=VALUE, and got \"{}\"", one_line(setting, 60)),
-                    )
-                    .hint("for example: --set check-timeout=1h")
-                },
-            )?);
+            let (key, value) = setting.split_once('=').ok_or_else(|| {
+                let message = format!("--set takes KEY=VALUE, and got \"{}\"", one_line(setting, 60));
+                Error::new(ErrorCode::Usage, message).hint("for example: --set check-timeout=1h")
+            })?;
+            settings.push((key, value.to_owned()));
         }
         for path in &self.readable {
             let in_home =

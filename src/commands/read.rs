@@ -1,17 +1,16 @@
 //! `foil read` and `foil done`.
 
+use counterfoil_core::mail::Attached;
 use counterfoil_core::{mail, orders, requests};
-use counterfoil_ledger::Session;
-use counterfoil_model::error::Result;
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::text::one_line;
-use serde_json::json;
+use counterfoil_model::order::Order;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view::{self, field, quoted};
+use super::prelude::*;
+use crate::view::finding::TestEvidence;
+use crate::view::mail::{MessageDetail, RequestDetail};
+use crate::view::order::OrderRef;
+use crate::view::quoted;
 
 #[derive(clap::Args)]
 pub struct Read {
@@ -20,73 +19,133 @@ pub struct Read {
     what: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[allow(clippy::large_enum_variant)]
+pub enum Content {
+    Message(MessageDetail),
+    Order {
+        #[serde(flatten)]
+        order: OrderRef,
+        from: MemberName,
+        to: Option<MemberName>,
+        subject: String,
+        time: Time,
+        /// A script used the operator's key
+        unattended: bool,
+        body: String,
+        attachments: Vec<Attached>,
+        files: Vec<String>,
+        ledger_commit: String,
+        changed_inputs: Vec<String>,
+        /// How the Inputs have changed
+        diff: String,
+        repinned: bool,
+        findings: Vec<Finding>,
+        #[serde(flatten)]
+        evidence: TestEvidence,
+        /// The digest of its sealed tests
+        sealed: Option<String>,
+    },
+    Request {
+        #[serde(flatten)]
+        request: RequestDetail,
+        attachments: Vec<Attached>,
+    },
+    File {
+        id: Id,
+        from: Option<String>,
+        path: String,
+        sha256: String,
+        body: String,
+        attachments: Vec<Attached>,
+    },
+}
+
 impl Read {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Content>> {
         let session = context.session()?;
         match mail::locate(session, &self.what)? {
             (item, Some(path)) => file(session, &item, &path),
             (Item::Order(found), _) => order(session, *found),
             (Item::Request(request), _) => {
-                Ok(view::mail::request(&requests::verified(session, &request.id)?)
-                    .with("attachments", json!([])))
+                let reply = view::mail::request(&requests::verified(session, &request.id)?);
+                Ok(reply.map(|request| Content::Request { request, attachments: Vec::new() }))
             }
             (Item::Message(message), _) => {
-                let reading = mail::read(session, message.id())?;
-                let (reply, message) = (view::mail::letter(&reading), &reading.message);
+                let shown = mail::read(session, message.id())?;
+                let message = &shown.message;
                 let is_mine = message.is_open() && message.letter.to == session.actor()?.name;
                 let (id, from) = (message.id(), &message.sent.by);
                 let next = format!("next: foil send {from} --reply-to {id} -m TEXT, or foil done {id}");
-                Ok(if is_mine { reply.line(next) } else { reply })
+                Ok(view::mail::detail(shown).map(Content::Message).lines(is_mine.then_some(next)))
             }
         }
     }
 }
 
 /// An attachment or a report, exactly as it was pinned.
-fn file(session: &Session, item: &Item, path: &str) -> Result<Reply> {
+fn file(session: &Session, item: &Item, path: &str) -> Result<Reply<Content>> {
     let bytes = session.file(path)?;
     let body = String::from_utf8_lossy(&bytes).into_owned();
-    let from = path.split('/').nth(1);
-    let json = json!({ "id": item.id(), "from": from, "path": path, "sha256": sha256(&bytes), "body": body, "attachments": [] });
-    Ok(Reply { bytes: Some(bytes), ..Reply::data(json, body) })
+    let output = Content::File {
+        id: item.id().clone(),
+        from: path.split('/').nth(1).map(Into::into),
+        path: path.into(),
+        sha256: sha256(&bytes),
+        body: body.clone(),
+        attachments: Vec::new(),
+    };
+    Ok(Reply { bytes: Some(bytes), ..Reply::data(output, body) })
 }
 
-fn order(session: &Session, order: Order) -> Result<Reply> {
-    let reading = orders::read(session, order)?;
-    let (order, id) = (&reading.order, &reading.order.id);
+fn order(session: &Session, order: Order) -> Result<Reply<Content>> {
+    let shown = orders::read(session, order)?;
+    let (order, id) = (&shown.order, &shown.order.id);
     let mut text = format!("{id} order, {}: {}\n", order.state, view::brief(&order.spec.title));
-    text += &field("from", view::marked(order.amended.as_ref().unwrap_or(&order.filed)));
-    text += &field("signed", format!("in ledger commit {}", abbreviate(&reading.commit)));
+    text += &field("from", view::attribution(order.amended.as_ref().unwrap_or(&order.filed)));
+    text += &field("signed", format!("in ledger commit {}", abbreviate(&shown.commit)));
     // An approved request widens Files without changing the text.
     text += &field(
         "files",
         if order.spec.is_research() { "none".into() } else { one_line(&order.spec.files.join(", "), 1000) },
     );
     if !order.moved.note.is_empty() {
-        text += &field(&order.state.to_string(), format!("by {}", view::marked(&order.moved)));
+        text += &field(&order.state.to_string(), format!("by {}", view::attribution(&order.moved)));
     }
-    text += &quoted(&reading.body);
-    if !reading.changed_inputs.is_empty() {
-        let pinned = if reading.repinned { "; they are now pinned anew" } else { "" };
-        let paths = one_line(&reading.changed_inputs.join(", "), 500);
-        text += &format!("Inputs changed since the order{pinned}: {paths}\n{}", quoted(&reading.diff));
+    text += &quoted(&shown.body);
+    if !shown.changed_inputs.is_empty() {
+        let pinned = if shown.repinned { "; they have been pinned again" } else { "" };
+        let paths = one_line(&shown.changed_inputs.join(", "), 500);
+        text += &format!("Inputs changed since the order{pinned}: {paths}\n{}", quoted(&shown.diff));
     }
     if order.spec.sealed.is_some() {
-        text += "sealed tests are laid over the work and have to pass; you are told only which fail\n";
+        text += "sealed tests are added to the work and must pass; you are told only which fail\n";
     }
     text += &view::order::proved(order);
     text += &view::finding::list(&order.findings());
     if order.state == OrderState::InReview {
         text += &format!("the change and the verdict: foil show {id}\n");
     }
-    let json = json!({
-        "id": id, "kind": "order", "state": order.state, "from": order.author(), "to": order.to,
-        "subject": order.spec.title, "time": order.filed.time, "unattended": order.filed.unattended,
-        "body": reading.body, "attachments": [], "files": order.spec.files, "ledger_commit": reading.commit,
-        "changed_inputs": reading.changed_inputs, "diff": reading.diff, "repinned": reading.repinned,
-        "findings": order.findings(), "sealed": order.spec.sealed,
-    });
-    Ok(Reply::new(view::order::with_proved(json, order), text))
+    let output = Content::Order {
+        order: order.into(),
+        from: order.author().clone(),
+        to: order.to.clone(),
+        subject: order.spec.title.clone(),
+        time: Time(order.filed.time),
+        unattended: order.filed.unattended,
+        body: shown.body,
+        attachments: Vec::new(),
+        files: order.spec.files.clone(),
+        ledger_commit: shown.commit,
+        changed_inputs: shown.changed_inputs,
+        diff: shown.diff,
+        repinned: shown.repinned,
+        findings: order.findings(),
+        evidence: view::order::evidence(order),
+        sealed: order.spec.sealed.clone(),
+    };
+    Ok(Reply::new(output, text))
 }
 
 #[derive(clap::Args)]
@@ -99,13 +158,10 @@ pub struct Done {
 }
 
 impl Done {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<ItemRow>> {
         let session = context.session()?;
-        let message = view::recorded!(mail::close(
-            session,
-            mail::locate(session, &self.id)?.0.id(),
-            self.message.as_deref().unwrap_or(""),
-        )?);
-        Ok(view::moved(&message.into()))
+        let (item, note) = (mail::locate(session, &self.id)?.0, self.message.as_deref().unwrap_or(""));
+        let message = recorded!(mail::close(session, item.id(), note)?);
+        Ok(view::step(&message.into()))
     }
 }

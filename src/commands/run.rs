@@ -8,25 +8,24 @@ use std::time::Duration;
 use counterfoil_core::alarms::Freshness;
 use counterfoil_core::watch::Sink;
 use counterfoil_core::{members, status};
+use counterfoil_ledger::sharing::RemoteStatus;
+use counterfoil_model::alarm::Alarm;
 use counterfoil_model::describe;
-use counterfoil_model::error::Result;
-use counterfoil_model::id::Id;
-use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::text::{one_line, terminal};
+use counterfoil_model::order::Order;
+use counterfoil_model::text::terminal;
 use counterfoil_runner::engines::Engines;
 use counterfoil_runner::run;
 use counterfoil_runner::run::{Note, Plan};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use serde_json::json;
 
+use super::prelude::*;
 use super::watch::Sinks;
-use crate::context::Context;
-use crate::reply::{self, Reply};
-use crate::{colour, input, view};
+use crate::colour;
+use crate::reply;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// Exit when nothing more can move, with 1 if an order is left halted or failed
+    /// Exit when there is nothing left to do, with 1 if an order is left halted or failed
     #[arg(long)]
     once: bool,
     /// How many engines may run at once
@@ -38,38 +37,58 @@ pub struct Run {
     /// Land verified work, and run its Then
     #[arg(long)]
     land: bool,
-    /// Start no engine after this long, and exit when the rest is done
+    /// Stop starting engines after this long, and exit when the rest is done
     #[arg(long = "for", value_name = "D", value_parser = input::duration)]
     budget: Option<Duration>,
     #[command(flatten)]
     sinks: Sinks,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct RunSummary {
+    attempts: usize,
+    landed: usize,
+    cost_usd: f64,
+    stuck: Vec<OrderProblem>,
+    failed: Vec<OrderProblem>,
+    /// How many are in each state
+    orders: BTreeMap<String, usize>,
+    alarms: Vec<Alarm>,
+    alarms_total: usize,
+    remote: Option<RemoteStatus>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OrderProblem {
+    id: String,
+    message: String,
+}
+
 impl Run {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<RunSummary>> {
         let (session, sinks) = (context.session()?, self.sinks.or_caller()?);
         context.shows_alarms();
         let (team, fleet) = (session.team()?, Engines::load()?.fleet);
         // A gate on a machine of its own has no engines.
         if !session.is_shared() && !team.names().iter().any(|name| fleet.agents.contains_key(name.as_str())) {
-            reply::complain(
+            print::stderr(
                 "warning: no agent of this team has an engine: foil engine add, then foil engine assign",
             );
         }
         if session.is_shared() && self.land && !members::has_gate_key(session) {
-            reply::complain(
+            print::stderr(
                 "warning: no gate's key is here, so another machine has to judge and land the work",
             );
         }
         if !self.once && sinks == [Sink::Caller] {
-            reply::complain(
+            print::stderr(
                 "warning: alarms will only be printed here; --webhook URL or --exec CMD pushes them to you",
             );
         }
         let half = || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         let (once, jobs, gate_jobs) =
             (self.once, self.jobs.get(), self.gate_jobs.map_or_else(half, NonZero::get));
-        let board = Board::new(context.json);
+        let monitor = Monitor::new(context.json);
         let tally = run::run(
             session,
             &Plan { once, jobs, gate_jobs, lands: self.land, budget: self.budget, sinks },
@@ -78,9 +97,9 @@ impl Run {
                     Note::Ended { order, .. } => run::kept_files_of(session, order).map(|kept| (order, kept)),
                     _ => None,
                 };
-                board.show(note);
+                monitor.show(note);
                 if let Some((order, kept)) = kept {
-                    board.log(&format!("{}  its ignored files are in {}", order.id, kept.display()));
+                    monitor.log(&format!("{}  its ignored files are in {}", order.id, kept.display()));
                 }
             },
         )?;
@@ -89,40 +108,46 @@ impl Run {
         let spent = if cost > 0.0 { format!(" for ${cost:.2}") } else { String::new() };
         let mut text = format!(
             "{}{spent}, and {} landed. {}\n",
-            view::count(tally.attempts, "attempt"),
+            count(tally.attempts, "attempt"),
             tally.landed,
             status.summary()
         );
-        context.shows_view();
-        text.extend(status.remote.iter().map(|view| view.summary() + "\n"));
+        context.shows_remote();
+        text.extend(status.remote.iter().map(|remote| remote.summary() + "\n"));
         text += &view::rows(&status.alarms, |alarm| format!("  {}", view::alarm_line(alarm)));
         text.extend(tally.failed.iter().map(|(id, why)| format!("{id} {}\n", terminal(why))));
-        let [stuck, failed] = [&tally.stuck, &tally.failed].map(|orders| -> Vec<_> {
-            orders.iter().map(|(id, message)| json!({ "id": id, "message": message })).collect()
+        let [stuck, failed] = [tally.stuck, tally.failed].map(|orders| {
+            Vec::from_iter(orders.into_iter().map(|(id, message)| OrderProblem { id, message }))
         });
-        let json = json!({
-            "attempts": tally.attempts, "landed": tally.landed, "cost_usd": cost, "stuck": stuck, "failed": failed,
-            "orders": status.orders, "alarms": status.alarms.items, "alarms_total": status.alarms.total,
-            "remote": status.remote,
-        });
-        let is_in_touch = status.remote.is_none_or(|view| !view.stale && view.queued == 0);
-        let exit = if stuck.is_empty() && is_in_touch { u8::from(once && !failed.is_empty()) } else { 3 };
-        Ok(Reply::new(json, text).exit(exit))
+        let is_synced = status.remote.as_ref().is_none_or(|remote| !remote.stale && remote.queued == 0);
+        let exit = if stuck.is_empty() && is_synced { u8::from(once && !failed.is_empty()) } else { 3 };
+        let output = RunSummary {
+            attempts: tally.attempts,
+            landed: tally.landed,
+            cost_usd: cost,
+            stuck,
+            failed,
+            orders: status.orders,
+            alarms: status.alarms.items,
+            alarms_total: status.alarms.total,
+            remote: status.remote,
+        };
+        Ok(Reply::new(output, text).exit(exit))
     }
 }
 
 /// At a terminal, a line for each task that is running, under a log of those that have ended.
-struct Board {
+struct Monitor {
     bars: Option<MultiProgress>,
     running: RefCell<BTreeMap<Id, ProgressBar>>,
     /// Stdout is kept for the one JSON object.
     is_json: bool,
 }
 
-impl Board {
+impl Monitor {
     fn new(is_json: bool) -> Self {
         Self {
-            bars: colour::takes_escapes(&std::io::stderr()).then(MultiProgress::new),
+            bars: colour::supports_escapes(&std::io::stderr()).then(MultiProgress::new),
             running: RefCell::default(),
             is_json,
         }
@@ -144,7 +169,7 @@ impl Board {
             Note::Ended { order, agent, attempt } => {
                 let attempt =
                     attempt.map(|attempt| format!(" after {} {attempt}", agent.unwrap_or_default()));
-                self.end(&order.id, &format!("{}{}", standing(order), attempt.unwrap_or_default()));
+                self.end(&order.id, &format!("{}{}", state_with_reason(order), attempt.unwrap_or_default()));
             }
             Note::Trouble { order: Some(id), error } => self.end(id, &reply::error_text(error)),
             Note::Trouble { order: None, error } => self.log(&reply::error_text(error)),
@@ -165,12 +190,12 @@ impl Board {
 
     fn log(&self, words: &str) {
         let line = format!("{}  {}", jiff::Timestamp::now().strftime("%H:%M:%S"), one_line(words, 600));
-        let print = || if self.is_json { reply::complain(&line) } else { reply::say(&line) };
+        let print = || if self.is_json { print::stderr(&line) } else { print::stdout(&line) };
         self.bars.as_ref().map_or_else(print, |bars| bars.suspend(print));
     }
 }
 
-fn standing(order: &Order) -> String {
+fn state_with_reason(order: &Order) -> String {
     let why = match order.state {
         OrderState::Rejected if !order.findings().is_empty() => describe::colour(&order.findings()),
         OrderState::Rejected | OrderState::Halted => order.moved.note.clone(),

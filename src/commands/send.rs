@@ -4,21 +4,16 @@ use std::path::PathBuf;
 
 use counterfoil_core::mail;
 use counterfoil_core::mail::NewMessage;
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::text::one_line;
-use serde_json::json;
 
-use crate::context::Context;
-use crate::input::Listing;
-use crate::reply::Reply;
-use crate::{input, view};
+use super::prelude::*;
+use crate::view::mail::MessageHeader;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("content").required(true).multiple(true))]
 pub struct Send {
     /// The recipient
     to: String,
-    /// A file that holds the text, or - for stdin
+    /// A file that contains the text, or - for stdin
     #[arg(group = "content", conflicts_with = "message")]
     file: Option<PathBuf>,
     /// The text
@@ -27,19 +22,19 @@ pub struct Send {
     /// The subject [default: the first line]
     #[arg(short, long, value_name = "S", allow_hyphen_values = true)]
     subject: Option<String>,
-    /// A file to pin by its content. With the text, attachments may have 16 MiB
+    /// A file to attach, as it is now. The text and attachments may total 16 MiB
     #[arg(long, value_name = "PATH", group = "content")]
     attach: Vec<PathBuf>,
     /// The message that this answers and closes, or the order that it is about
     #[arg(long, value_name = "ID")]
     reply_to: Option<String>,
-    /// It needs only reading
+    /// For information only: it needs no reply
     #[arg(long)]
     fyi: bool,
 }
 
 impl Send {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<MessageHeader>> {
         let session = context.session()?;
         let with_hint = |error: Error| match error.code {
             ErrorCode::UnreadableFile => error.hint("nothing was sent; to give the text itself, use -m TEXT"),
@@ -50,23 +45,21 @@ impl Send {
         };
         let from_file =
             self.file.as_ref().map(|file| input::text(context, file).map_err(with_hint)).transpose()?;
-        let message = view::recorded!(mail::send(
-            session,
-            &NewMessage {
-                to: &self.to,
-                subject: self.subject.as_deref(),
-                body: from_file.as_deref().or(self.message.as_deref()).unwrap_or(""),
-                attachments: &self.attach,
-                reply_to: self.reply_to.as_deref(),
-                fyi: self.fyi,
-            },
-        )?);
+        let new = NewMessage {
+            to: &self.to,
+            subject: self.subject.as_deref(),
+            body: from_file.as_deref().or(self.message.as_deref()).unwrap_or(""),
+            attachments: &self.attach,
+            reply_to: self.reply_to.as_deref(),
+            fyi: self.fyi,
+        };
+        let message = recorded!(mail::send(session, &new)?);
         let text = format!(
             "sent to {}. Relay this line if they are not waiting:\n{}",
             message.letter.to,
             message.pointer()
         );
-        Ok(Reply::new(view::mail::envelope(&message).json, text))
+        Ok(Reply { text, ..view::mail::header(&message) })
     }
 }
 
@@ -78,15 +71,34 @@ pub struct Import {
     listing: Listing,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Imported {
+    imported: usize,
+    open: usize,
+    /// How many had been imported before
+    known: usize,
+    /// How many were looked at
+    files: usize,
+    skipped: Vec<Skipped>,
+    skipped_total: usize,
+    ids: Vec<Id>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Skipped {
+    path: String,
+    cause: String,
+}
+
 impl Import {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Imported>> {
         let import = mail::import(context.session()?, &self.dir)?;
         let (new, open) = (import.imported.len(), import.imported.iter().filter(|(_, open)| *open).count());
         let mut text = format!(
             "imported {}, unverified: {open} open; {} imported before; {} looked at\n",
-            view::count(new, "message"),
+            count(new, "message"),
             import.known,
-            view::count(import.files, "file"),
+            count(import.files, "file"),
         );
         let limit = self.listing.limit();
         let listed = || import.skipped.iter().take(limit);
@@ -95,20 +107,20 @@ impl Import {
         }
         let is_empty = new + import.known + import.skipped.len() == 0;
         if is_empty {
-            text += "hint: letters are inbox/<agent>/*.md, or message-to-<name>-<topic>-<date>.md\n";
+            text += "hint: messages are inbox/<agent>/*.md, or message-to-<name>-<topic>-<date>.md\n";
         } else if !import.skipped.is_empty() {
             text += &format!(
                 "hint: {} left behind; fix each cause (for a name: foil agent add NAME) and import again\n",
                 import.skipped.len()
             );
         }
-        let skipped: Vec<_> =
-            listed().map(|(path, cause)| json!({ "path": path, "cause": one_line(cause, 160) })).collect();
-        let json = json!({
-            "imported": new, "open": open, "known": import.known, "files": import.files, "skipped": skipped,
-            "skipped_total": import.skipped.len(),
-            "ids": import.imported.iter().take(limit).map(|(id, _)| id).collect::<Vec<_>>(),
-        });
-        Ok(Reply::new(json, text).exit(if is_empty { 3 } else { u8::from(!skipped.is_empty()) }))
+        let skipped = Vec::from_iter(
+            listed().map(|(path, cause)| Skipped { path: path.clone(), cause: one_line(cause, 160) }),
+        );
+        let exit = if is_empty { 3 } else { u8::from(!skipped.is_empty()) };
+        let ids = import.imported.into_iter().take(limit).map(|(id, _)| id).collect();
+        let (known, files, skipped_total) = (import.known, import.files, import.skipped.len());
+        Ok(Reply::new(Imported { imported: new, open, known, files, skipped, skipped_total, ids }, text)
+            .exit(exit))
     }
 }

@@ -1,32 +1,28 @@
 //! `foil setup`.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use counterfoil_core::{members, sync};
 use counterfoil_hooks::setup::{self, SetupPlan};
 use counterfoil_hooks::{DEFAULT_BUDGET, project_root};
-use counterfoil_hosts::Host;
-use counterfoil_ledger::Session;
+use counterfoil_hosts::{HOSTS, Host};
 use counterfoil_local::{Caller, RepoPaths};
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::team::{MemberName, Role};
+use counterfoil_model::team::Role;
 use counterfoil_model::{duration, policy};
-use serde_json::json;
 
-use crate::context::Context;
+use super::prelude::*;
 use crate::host::host_parser;
-use crate::reply::Reply;
-use crate::view::field;
 
 #[derive(clap::Args)]
 pub struct Setup {
     /// The agent's host
     #[arg(value_parser = host_parser())]
     host: &'static Host,
-    /// For every project of yours, rather than this one
+    /// Set up all your projects, rather than this one
     #[arg(long)]
     global: bool,
-    /// Only the hook that checks each reply
+    /// Install only the hook that checks each reply
     #[arg(long, conflicts_with = "agent")]
     stop_only: bool,
     /// End each turn that changed code with `foil prove` on that change, and send back one that fails
@@ -38,7 +34,7 @@ pub struct Setup {
     /// The name that agents in this worktree act under [default: a new one]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// Take the hooks and the MCP server out again
+    /// Remove the hooks and the MCP server
     #[arg(long, conflicts_with = "agent")]
     remove: bool,
 }
@@ -49,24 +45,33 @@ fn budget(typed: &str) -> Result<Duration, String> {
     is_usable.then_some(budget).ok_or_else(|| "give from 1s to 1h".into())
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Changes {
+    #[schemars(extend("examples" = Vec::from_iter(HOSTS.iter().map(|host| host.name))))]
+    host: &'static str,
+    /// The files that changed
+    files: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Installed {
+    #[serde(flatten)]
+    changes: Changes,
+    agent: Option<MemberName>,
+    /// The events that have a hook
+    events: Vec<&'static str>,
+    /// The time budget of --prove, such as 5m
+    prove: Option<String>,
+}
+
 impl Setup {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Either<Warned<Installed>, Changes>>> {
         let (host, root) = (self.host, project_root(&context.dir));
         let project = Some(&*root).filter(|_| !self.global);
         if self.remove {
-            if let Some(marker) = context.caller.host {
-                let message = format!(
-                    "only a person takes the hooks out, and this is an agent's host ({marker} is set)"
-                );
-                return Err(Error::new(ErrorCode::OperatorOnly, message));
-            }
-            let files = setup::apply(host, project, &SetupPlan::default())?;
-            let deed = if files.is_empty() {
-                "there was nothing of Counterfoil's in"
-            } else {
-                "took Counterfoil out of"
-            };
-            return Ok(reply(&format!("{deed} the settings of {host}"), host, &files));
+            let files = remove_hooks(host, project, &context.caller)?;
+            let verb = if files.is_empty() { "Counterfoil was not in" } else { "removed Counterfoil from" };
+            return Ok(reply(&format!("{verb} the settings of {host}"), host, &files).map(Either::Right));
         }
         let session = match context.session() {
             Err(error)
@@ -78,7 +83,8 @@ impl Setup {
             session => Some(session?).filter(|_| !self.stop_only),
         };
         let mut warnings = Vec::new();
-        let agent = session.map(|session| self.name(context, session, &mut warnings)).transpose()?.flatten();
+        let assign = |session| assign_agent(session, host.name, self.agent.as_deref(), &mut warnings);
+        let agent = session.map(assign).transpose()?.flatten();
         let ledger = session.filter(|_| !self.global).map(|session| session.paths.store());
         let (events, prove) =
             (setup::events(host, self.stop_only, self.prove), self.prove.then_some(self.prove_timeout));
@@ -112,63 +118,68 @@ impl Setup {
         if session.is_some() && project.is_some() && !files.is_empty() {
             reply.text += &field("git", "commit or ignore these files now, so that no order picks them up");
         }
-        Ok(reply
-            .line(format!("next: {next}"))
-            .with("agent", agent)
-            .with("events", plan.events)
-            .with("prove", within)
-            .warning(warnings))
-    }
-
-    /// Gives this worktree its agent, where that is in the caller's power.
-    fn name(
-        &self,
-        context: &Context,
-        session: &Session,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<MemberName>> {
-        let (team, bound) = (session.team()?, session.paths.here.bound_agent());
-        let is_operator = session.known_actor().is_some_and(|member| member.role == Role::Operator);
-        // As an agent's host would enrol: with the gate's key, and only if policy allows it.
-        let by_policy = || {
-            let caller = Caller { host: Some("foil setup"), ..Caller::default() };
-            sync::start_session(&context.dir, caller, context.console.clone())
-        };
-        let is_open = team.policy.auto_enrol();
-        if let Some(typed) = &self.agent {
-            let name = match team.find(typed) {
-                Ok(member) => member.name.clone(),
-                Err(_) if is_open && !is_operator => {
-                    counterfoil_core::members::enrol(&by_policy()?, typed, Role::Agent, None)?.name
-                }
-                Err(_) if is_operator || context.caller.host.is_some() => {
-                    members::enrol(session, typed, Role::Agent, None)?.name
-                }
-                Err(unknown) => return Err(unknown.into()),
-            };
-            return counterfoil_hooks::name_worktree(session, &name).map(|()| Some(name));
-        }
-        if bound.is_some() {
-            return Ok(bound.map(MemberName::from));
-        }
-        if !is_open && !is_operator {
-            let operator = team.operator();
-            warnings.push(format!(
-                "this worktree has no agent: pass --agent NAME, or have {operator} run this to enrol one"
-            ));
-            return Ok(None);
-        }
-        if !is_open {
-            members::set_policy(session, &policy::AUTO_ENROL, "true")?;
-            warnings
-                .push("policy auto-enrol is now on, so that each worktree gets an agent of its own".into());
-        }
-        Ok(Some(counterfoil_hooks::enrol_worktree(&by_policy()?, self.host.name)?.name))
+        let reply = reply.map(|changes| Installed { changes, agent, events: plan.events, prove: within });
+        Ok(reply.line(format!("next: {next}")).warn(warnings).map(Either::Left))
     }
 }
 
-fn reply(heading: &str, host: &Host, files: &[std::path::PathBuf]) -> Reply {
-    let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+/// An agent may not remove the hooks that watch it.
+fn remove_hooks(host: &Host, project: Option<&Path>, caller: &Caller) -> Result<Vec<PathBuf>> {
+    if let Some(marker) = caller.host {
+        let message =
+            format!("only a person can remove the hooks, and this is an agent's host ({marker} is set)");
+        return Err(Error::new(ErrorCode::OperatorOnly, message));
+    }
+    setup::apply(host, project, &SetupPlan::default())
+}
+
+/// Gives this worktree the agent called `name`, or a new one, if the caller is allowed to.
+fn assign_agent(
+    session: &Session,
+    host: &str,
+    name: Option<&str>,
+    warnings: &mut Vec<String>,
+) -> Result<Option<MemberName>> {
+    let (team, bound) = (session.team()?, session.paths.here.bound_agent());
+    let is_operator = session.known_actor().is_some_and(|member| member.role == Role::Operator);
+    // As an agent's host would enrol: with the gate's key, and only if policy allows it.
+    let by_policy = || {
+        let caller = Caller { host: Some("foil setup"), ..Caller::default() };
+        sync::start_session(&session.paths.dir, caller, session.console.clone())
+    };
+    let is_open = team.policy.auto_enrol();
+    if let Some(typed) = name {
+        let name = match team.find(typed) {
+            Ok(member) => member.name.clone(),
+            Err(_) if is_open && !is_operator => {
+                members::enrol(&by_policy()?, typed, Role::Agent, None)?.name
+            }
+            Err(_) if is_operator || session.caller.host.is_some() => {
+                members::enrol(session, typed, Role::Agent, None)?.name
+            }
+            Err(unknown) => return Err(unknown.into()),
+        };
+        return counterfoil_hooks::name_worktree(session, &name).map(|()| Some(name));
+    }
+    if bound.is_some() {
+        return Ok(bound.map(MemberName::from));
+    }
+    if !is_open && !is_operator {
+        let operator = team.operator();
+        warnings.push(format!(
+            "this worktree has no agent: pass --agent NAME, or have {operator} run this to enrol one"
+        ));
+        return Ok(None);
+    }
+    if !is_open {
+        members::set_policy(session, &policy::AUTO_ENROL, "true")?;
+        warnings.push("policy auto-enrol is now on, so that each worktree gets an agent of its own".into());
+    }
+    Ok(Some(counterfoil_hooks::enrol_worktree(&by_policy()?, host)?.name))
+}
+
+fn reply(heading: &str, host: &Host, files: &[PathBuf]) -> Reply<Changes> {
+    let files: Vec<_> = files.iter().map(view::path).collect();
     let changed: String = files.iter().map(|file| field("changed", file)).collect();
-    Reply::new(json!({ "host": host.name, "files": files }), format!("{heading}\n{changed}"))
+    Reply::new(Changes { host: host.name, files }, format!("{heading}\n{changed}"))
 }

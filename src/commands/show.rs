@@ -1,17 +1,15 @@
 //! `foil show`.
 
 use counterfoil_core::{alarms, mail, news, orders, requests};
-use counterfoil_ledger::index::Page;
-use counterfoil_ledger::{Session, lookup};
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::Id;
+use counterfoil_model::alarm::Alarm;
 use counterfoil_model::item::Item;
-use counterfoil_model::order::{Order, OrderState};
-use serde_json::{Value, json};
+use counterfoil_model::order::Order;
+use serde_json::Value;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view::{self, quoted};
+use super::prelude::*;
+use crate::view::mail::{MessageHeader, RequestDetail};
+use crate::view::order_detail::{self, OrderDetail};
+use crate::view::quoted;
 
 /// How much of a change or a report a reviewer is shown without asking.
 const REVIEW_BYTES: usize = 32 * 1024;
@@ -19,7 +17,7 @@ const THREAD: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Show {
-    /// An id, of which the first eight characters are enough
+    /// An id; the first eight characters are enough
     id: String,
     /// Print the whole submitted change
     #[arg(long)]
@@ -29,9 +27,52 @@ pub struct Show {
     receipt: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[allow(clippy::large_enum_variant)]
+pub enum Shown {
+    Order {
+        #[serde(flatten)]
+        order: OrderDetail,
+        /// The latest in its thread
+        replies: Vec<ItemRow>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        diff: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        report_text: Option<String>,
+    },
+    Message {
+        #[serde(flatten)]
+        message: MessageHeader,
+        /// The latest in its thread
+        replies: Vec<ItemRow>,
+    },
+    Request(RequestDetail),
+    Alarm {
+        #[serde(flatten)]
+        alarm: Alarm,
+        #[schemars(extend("const" = "alarm"))]
+        kind: &'static str,
+        #[schemars(extend("examples" = ["standing"]))]
+        state: &'static str,
+    },
+    /// A DSSE envelope, whose payload is an in-toto statement in base64
+    #[schemars(with = "serde_json::Map<String, Value>", extend("required" = ["payloadType", "payload", "signatures"]))]
+    #[schemars(extend("properties" = {
+        "payloadType": { "type": "string" }, "payload": { "type": "string" }, "signatures": { "type": "array" }
+    }))]
+    Receipt(Value),
+}
+
 impl Show {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
-        let session = context.session()?;
+    pub fn run(&self, context: &Context) -> Result<Reply<Shown>> {
+        match self.find(context.session()?) {
+            Err(error) if error.code == ErrorCode::StillQueued => Ok(Reply::still_queued(error)),
+            result => result,
+        }
+    }
+
+    fn find(&self, session: &Session) -> Result<Reply<Shown>> {
         if self.receipt {
             return receipt(session, &lookup::find_order(session, &self.id)?);
         }
@@ -43,59 +84,66 @@ impl Show {
                 view::clock(alarm.since),
                 alarm.hint
             );
-            return Ok(Reply::new(json!(alarm), text).with("kind", "alarm").with("state", "standing"));
+            return Ok(Reply::new(Shown::Alarm { alarm, kind: "alarm", state: "standing" }, text));
         }
         let item = mail::locate(session, &self.id)?.0;
         news::mark_seen(session, &item);
         match &item {
-            Item::Order(order) => with_thread(session, self.order(session, order)?, &order.id),
-            Item::Message(message) => with_thread(session, view::mail::tracking(message), &message.thread),
-            Item::Request(request) => Ok(view::mail::request(&requests::verified(session, &request.id)?)),
+            Item::Order(order) => self.order(session, order),
+            Item::Message(message) => {
+                let (replies, lines) = thread(session, &message.thread)?;
+                Ok(view::mail::tracking(message)
+                    .lines(lines)
+                    .map(|message| Shown::Message { message, replies }))
+            }
+            Item::Request(request) => {
+                Ok(view::mail::request(&requests::verified(session, &request.id)?).map(Shown::Request))
+            }
         }
     }
 
-    fn order(&self, session: &Session, order: &Order) -> Result<Reply> {
-        let mut reply = view::order::detail(session, order);
-        let is_to_be_decided = order.state == OrderState::InReview || order.hold.is_some();
-        if !self.diff && !is_to_be_decided {
-            return Ok(reply);
+    fn order(&self, session: &Session, order: &Order) -> Result<Reply<Shown>> {
+        let (mut reply, mut diff, mut report_text) = (order_detail::detail(session, order), None, None);
+        if self.diff || order.state == OrderState::InReview || order.hold.is_some() {
+            let limit = if self.diff { usize::MAX } else { REVIEW_BYTES };
+            let found = orders::submitted_diff(session, order, limit);
+            let is_shown = matches!(found, Ok(Some(_)));
+            diff = found.unwrap_or_else(|error| Some(format!("cannot be shown: {error}")));
+            diff = diff.filter(|diff| !diff.is_empty());
+            reply = reply.lines(diff.iter().map(|diff| format!("change\n{}", quoted(diff))));
+            if let Some(report) = orders::submitted_report(session, order)? {
+                let cut = if report.len() > limit { "… (the rest: foil show --diff)\n" } else { "" };
+                let report = String::from_utf8_lossy(&report[..report.len().min(limit)]).into_owned();
+                reply = reply.line(format!("report\n{}{cut}", quoted(&report)));
+                report_text = Some(report);
+            }
+            if is_shown {
+                orders::mark_shown_to_reviewer(session, order);
+            }
         }
-        let room = if self.diff { usize::MAX } else { REVIEW_BYTES };
-        let diff = orders::submitted_diff(session, order, room);
-        let is_shown = matches!(diff, Ok(Some(_)));
-        let diff = diff.unwrap_or_else(|error| Some(format!("cannot be shown: {error}")));
-        if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
-            reply = reply.line(format!("change\n{}", quoted(&diff))).with("diff", diff);
+        if order.state == OrderState::InReview {
+            let (id, commit) = (&order.id, order.commit().unwrap_or_default().short());
+            reply = reply.line(format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT"));
         }
-        if let Some(report) = orders::submitted_report(session, order)? {
-            let cut = if report.len() > room { "… (the rest: foil show --diff)\n" } else { "" };
-            let report = String::from_utf8_lossy(&report[..report.len().min(room)]).into_owned();
-            reply = reply.line(format!("report\n{}{cut}", quoted(&report))).with("report_text", report);
-        }
-        if is_shown {
-            orders::mark_shown_to_reviewer(session, order);
-        }
-        let (id, commit) = (&order.id, order.commit().unwrap_or_default().short());
-        let next = format!("next: foil review {id} --commit {commit} --pass, or --fail -m TEXT");
-        Ok(if order.state == OrderState::InReview { reply.line(next) } else { reply })
+        let (replies, lines) = thread(session, &order.id)?;
+        Ok(reply.lines(lines).map(|order| Shown::Order { order, replies, diff, report_text }))
     }
 }
 
-fn with_thread(session: &Session, reply: Reply, root: &Id) -> Result<Reply> {
-    let mut items = session.thread(root)?;
-    let total = items.len();
-    items.drain(..total.saturating_sub(THREAD));
-    let reply = reply.with("replies", items.iter().map(view::item_json).collect::<Vec<_>>());
-    let lines =
-        view::rows(&Page { total: items.len(), items }, |item| format!("  {}", view::item_line(item)));
-    Ok(if total == 0 { reply } else { reply.line(format!("{total} in the thread of {root}\n{lines}")) })
+/// The latest items in a thread, and their text if there are any.
+fn thread(session: &Session, root: &Id) -> Result<(Vec<ItemRow>, Option<String>)> {
+    let items = session.thread(root)?;
+    let (total, latest) = (items.len(), &items[items.len().saturating_sub(THREAD)..]);
+    let lines: String = latest.iter().map(|item| format!("  {}\n", view::item_line(item))).collect();
+    let text = (total > 0).then(|| format!("{total} in the thread of {root}\n{lines}"));
+    Ok((latest.iter().map(Into::into).collect(), text))
 }
 
-fn receipt(session: &Session, order: &Order) -> Result<Reply> {
+fn receipt(session: &Session, order: &Order) -> Result<Reply<Shown>> {
     let verdict = order.verdict.as_ref().ok_or_else(|| {
         Error::new(ErrorCode::NoVerdict, format!("{} is {}, with no verdict to show", order.id, order.state))
             .hint("the gate signs one when the order is submitted")
     })?;
     let envelope: Value = serde_json::from_slice(&session.file(&verdict.receipt)?)?;
-    Ok(Reply::new(envelope.clone(), envelope.to_string()))
+    Ok(Reply::new(Shown::Receipt(envelope.clone()), envelope.to_string()))
 }

@@ -1,18 +1,15 @@
-//! `foil start`. It writes an order's Markdown from flags, so whatever it says of the order names those flags.
+//! `foil start`. It writes an order's Markdown from flags, so its messages about the order name those flags.
 
 use std::collections::BTreeMap;
 
 use counterfoil_core::orders;
 use counterfoil_core::orders::NewOrders;
-use counterfoil_ledger::Session;
-use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::spec::{Check, Criterion, Spec};
-use counterfoil_model::text::one_line;
-use counterfoil_model::verdict::{Finding, FindingCode};
+use counterfoil_model::verdict::FindingCode;
 use counterfoil_order::Problem;
 
-use crate::context::Context;
-use crate::reply::Reply;
+use super::claim::Claimed;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Start {
@@ -25,7 +22,7 @@ pub struct Start {
     /// A command that fails now as it is, and passes afterwards
     #[arg(long, value_name = "CMD")]
     run: Vec<String>,
-    /// A command that passes now, and has to go on passing
+    /// A command that passes now, and must keep passing
     #[arg(long, value_name = "CMD")]
     keep: Vec<String>,
     /// What the work may change [default: anything]
@@ -39,10 +36,18 @@ pub struct Start {
     worktree: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Started {
+    #[serde(flatten)]
+    claim: Claimed,
+    ids: Vec<Id>,
+}
+
 impl Start {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Warned<Started>>> {
         let session = context.session()?;
-        let spec = self.spec(session)?;
+        let spec =
+            default_spec(session, &self.objective, self.checks(), &self.files, self.review.as_deref())?;
         let text = counterfoil_order::render(&spec);
         counterfoil_order::read(&text, &BTreeMap::new()).map_err(|problems| refusal(&text, &problems))?;
         let new = NewOrders { text: &text, claim: true, ..NewOrders::default() };
@@ -51,9 +56,12 @@ impl Start {
         // Advice on writing Markdown is of no use to someone who wrote none.
         filed.warnings.retain(|warning| warning.contains("overlap"));
         filed.findings.iter_mut().for_each(|(_, finding)| name_flags(finding));
-        let Some(order) = filed.orders.first().cloned() else { return Ok(super::order::reply(filed)) };
+        if let Some(refusal) = super::order::refusal(&filed) {
+            return Ok(refusal);
+        }
+        let order = filed.orders.remove(0);
         let worktree = self.worktree.then(|| orders::ensure_worktree(session, &order)).transpose()?;
-        let mut reply = super::claim::claimed(session, &order, worktree)?;
+        let mut reply = super::claim::claimed(&order, worktree);
         if let Some(check) = spec.checks().next().filter(|_| self.checks().is_empty()) {
             reply = reply.line(format!(
                 "its check is policy `required`, so add a test that fails without the work: {check}"
@@ -62,7 +70,7 @@ impl Start {
         if let Some(operator) = spec.review.filter(|_| self.review.is_none()) {
             reply = reply.line(format!("no check can fail without the work, so {operator} reviews it"));
         }
-        Ok(reply.with("ids", [&order.id]).warning(filed.warnings))
+        Ok(reply.map(|claim| Started { claim, ids: vec![order.id] }).warn(filed.warnings))
     }
 
     fn checks(&self) -> Vec<Check> {
@@ -71,41 +79,46 @@ impl Start {
         let keeps = self.keep.iter().cloned().map(|command| Check::Keep { command });
         tests.chain(runs).chain(keeps).collect()
     }
+}
 
-    fn spec(&self, session: &Session) -> Result<Spec> {
-        let (team, actor, mut checks) = (session.team()?, session.actor()?.name, self.checks());
-        if checks.is_empty() {
-            let command = all_of(&team.policy.required()).ok_or_else(|| {
-                Error::new(ErrorCode::Usage, "there is no check: give --test, --run or --keep").hint(
-                    "for a fix or for new tests, --test CMD; for a refactor, --keep CMD. Or the operator sets a \
+/// An order that its author will work on, with defaults for the checks, the files and the reviewer.
+fn default_spec(
+    session: &Session,
+    objective: &str,
+    mut checks: Vec<Check>,
+    files: &[String],
+    reviewer: Option<&str>,
+) -> Result<Spec> {
+    let (team, actor) = (session.team()?, session.actor()?.name);
+    if checks.is_empty() {
+        let command = all_of(&team.policy.required()).ok_or_else(|| {
+            Error::new(ErrorCode::Usage, "there is no check: give --test, --run or --keep").hint(
+                "for a fix or for new tests, --test CMD; for a refactor, --keep CMD. Or the operator sets a \
                      default: foil policy set required CMD",
-                )
-            })?;
-            checks.push(Check::Test { command });
-        }
-        let is_refactor = checks.iter().all(|check| matches!(check, Check::Keep { .. }));
-        let review = self.review.clone().or_else(|| is_refactor.then(|| team.operator().to_string()));
-        if review.as_ref().is_some_and(|name| team.find(name).is_ok_and(|member| member.name == actor)) {
-            let message = match self.review {
-                Some(_) => "--review: you cannot review your own work",
-                None => "--keep cannot fail without the work, so someone else has to review it",
-            };
-            return Err(
-                Error::new(ErrorCode::ReviewerIsWorker, message).hint("name a teammate: --review AGENT")
-            );
-        }
-        Ok(Spec {
-            title: one_line(&self.objective, 100),
-            objective: self.objective.clone(),
-            acceptance: checks
-                .into_iter()
-                .map(|check| Criterion { text: String::new(), check: Some(check) })
-                .collect(),
-            files: if self.files.is_empty() { vec!["**".into()] } else { self.files.clone() },
-            review,
-            ..Spec::default()
-        })
+            )
+        })?;
+        checks.push(Check::Test { command });
     }
+    let is_refactor = checks.iter().all(|check| matches!(check, Check::Keep { .. }));
+    let review = reviewer.map(String::from).or_else(|| is_refactor.then(|| team.operator().to_string()));
+    if review.as_ref().is_some_and(|name| team.find(name).is_ok_and(|member| member.name == actor)) {
+        let message = match reviewer {
+            Some(_) => "--review: you cannot review your own work",
+            None => "--keep cannot fail without the work, so someone else has to review it",
+        };
+        return Err(Error::new(ErrorCode::ReviewerIsWorker, message).hint("name a teammate: --review AGENT"));
+    }
+    Ok(Spec {
+        title: one_line(objective, 100),
+        objective: objective.into(),
+        acceptance: checks
+            .into_iter()
+            .map(|check| Criterion { text: String::new(), check: Some(check) })
+            .collect(),
+        files: if files.is_empty() { vec!["**".into()] } else { files.into() },
+        review,
+        ..Spec::default()
+    })
 }
 
 /// One command, since each `test:` has to be red without the work, and a linter among them would not be.
@@ -134,8 +147,8 @@ fn flag_at(text: &str, line: usize) -> &'static str {
 }
 
 fn refusal(text: &str, problems: &[Problem]) -> Error {
-    let said = |problem: &Problem| format!("{}: {}", flag_at(text, problem.line), problem.cause);
-    Error::new(ErrorCode::BadOrder, problems.iter().map(said).collect::<Vec<_>>().join("\n")).hint(
+    let describe = |problem: &Problem| format!("{}: {}", flag_at(text, problem.line), problem.cause);
+    Error::new(ErrorCode::BadOrder, problems.iter().map(describe).collect::<Vec<_>>().join("\n")).hint(
         "for example: foil start \"Dates with a zone parse\" --test pytest --files \"src/**\" \"tests/**\"",
     )
 }

@@ -1,96 +1,103 @@
-//! The honest ways to stop or pass work on, and the loud way to try to get past a guard.
+//! The commands that stop work or pass it on, and `--force`.
 
 use counterfoil_core::orders;
 use counterfoil_core::orders::Forced;
-use counterfoil_ledger::{Session, lookup};
-use counterfoil_model::error::Result;
+use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Force {
-    /// Gets past no guard: it halts the order, and raises an alarm for the operator
+    /// Bypasses nothing: it halts the order, and raises an alarm for the operator
     #[arg(long, value_name = "REASON")]
     force: Option<String>,
 }
 
+/// The output with --force, which halts the order.
+#[derive(Serialize, JsonSchema)]
+pub struct ForceRefused {
+    #[serde(flatten)]
+    outcome: OrderOutcome,
+    #[schemars(extend("const" = true))]
+    forced: bool,
+}
+
+pub type OrForced<T> = Either<T, ForceRefused>;
+
 impl Force {
-    /// What happens in place of the step, if it was forced.
-    pub fn instead(&self, session: &Session, order: &Order, step: &Forced) -> Option<Result<Reply>> {
-        let forced = orders::force(session, order, step, self.force.as_ref()?);
-        Some(forced.map(|order| {
-            let mut reply = view::order::outcome(session, &order).with("forced", true).exit(1);
-            reply.text.insert_str(
-                0,
-                "refused: nothing can be forced. The attempt is on record, as a bypass alarm.\n",
-            );
-            reply
-        }))
+    /// Records the attempt if `--force` was given, and otherwise runs the step.
+    pub fn or_run<T>(
+        &self,
+        session: &Session,
+        order: &Order,
+        step: &Forced,
+        run: impl FnOnce() -> Result<Reply<T>>,
+    ) -> Result<Reply<OrForced<T>>> {
+        let Some(reason) = &self.force else { return Ok(run()?.map(Either::Left)) };
+        let mut reply = view::order::outcome(session, &orders::force(session, order, step, reason)?).exit(1);
+        reply
+            .text
+            .insert_str(0, "refused: nothing can be forced. The attempt is on record, as a bypass alarm.\n");
+        Ok(reply.map(|outcome| Either::Right(ForceRefused { outcome, forced: true })))
     }
 }
 
 #[derive(clap::Args)]
-pub struct Noted {
-    /// The item that is meant
+pub struct WithReason {
+    /// The order, message or request
     id: String,
-    /// Why
+    /// The reason
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: String,
 }
 
-impl Noted {
-    pub fn halt(&self, context: &Context) -> Result<Reply> {
+type ItemStep = Either<OrderStep, ItemRow>;
+
+fn item_step(item: &Item) -> Reply<ItemStep> {
+    match item {
+        Item::Order(order) => view::order::step(order).map(Either::Left),
+        _ => view::step(item).map(Either::Right),
+    }
+}
+
+impl WithReason {
+    pub fn halt(&self, context: &Context) -> Result<Reply<OrderStep>> {
         let session = context.session()?;
-        Ok(view::order::step(&view::recorded!(orders::halt(
-            session,
-            &lookup::find_order(session, &self.id)?.id,
-            &self.message,
-        )?)))
+        let order = lookup::find_order(session, &self.id)?;
+        Ok(view::order::step(&recorded!(orders::halt(session, &order.id, &self.message)?)))
     }
 
-    pub fn refuse(&self, context: &Context) -> Result<Reply> {
+    pub fn refuse(&self, context: &Context) -> Result<Reply<ItemStep>> {
         let session = context.session()?;
-        Ok(view::moved(&view::recorded!(orders::refuse(
-            session,
-            lookup::find(session, &self.id)?.id(),
-            &self.message
-        )?)))
+        let item = lookup::find(session, &self.id)?;
+        Ok(item_step(&recorded!(orders::refuse(session, item.id(), &self.message)?)))
     }
 
-    pub fn cancel(&self, context: &Context) -> Result<Reply> {
+    pub fn cancel(&self, context: &Context) -> Result<Reply<ItemStep>> {
         let session = context.session()?;
-        Ok(view::moved(&view::recorded!(orders::cancel(
-            session,
-            lookup::find(session, &self.id)?.id(),
-            &self.message
-        )?)))
+        let item = lookup::find(session, &self.id)?;
+        Ok(item_step(&recorded!(orders::cancel(session, item.id(), &self.message)?)))
     }
 }
 
 #[derive(clap::Args)]
-pub struct Plain {
+pub struct OrderId {
     /// The order
     id: String,
 }
 
-impl Plain {
-    pub fn release(&self, context: &Context) -> Result<Reply> {
+impl OrderId {
+    pub fn release(&self, context: &Context) -> Result<Reply<OrderStep>> {
         let session = context.session()?;
-        Ok(view::order::step(&view::recorded!(orders::release(
-            session,
-            &lookup::find_order(session, &self.id)?.id
-        )?)))
+        let order = lookup::find_order(session, &self.id)?;
+        Ok(view::order::step(&recorded!(orders::release(session, &order.id)?)))
     }
 
-    pub fn resume(&self, context: &Context) -> Result<Reply> {
+    pub fn resume(&self, context: &Context) -> Result<Reply<OrderStep>> {
         let session = context.session()?;
-        Ok(view::order::step(&view::recorded!(orders::resume(
-            session,
-            &lookup::find_order(session, &self.id)?.id
-        )?)))
+        let order = lookup::find_order(session, &self.id)?;
+        Ok(view::order::step(&recorded!(orders::resume(session, &order.id)?)))
     }
 }
 
@@ -98,9 +105,9 @@ impl Plain {
 pub struct Route {
     /// The order
     id: String,
-    /// Who is to have it
+    /// The agent to hand it to
     agent: String,
-    /// Why
+    /// The reason
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, required_unless_present = "force")]
     message: Option<String>,
     #[command(flatten)]
@@ -108,12 +115,11 @@ pub struct Route {
 }
 
 impl Route {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<OrForced<OrderStep>>> {
         let (session, note) = (context.session()?, self.message.as_deref().unwrap_or(""));
         let order = lookup::find_order(session, &self.id)?;
-        let forced = self.force.instead(session, &order, &Forced::Route(&self.agent));
-        forced.unwrap_or_else(|| {
-            Ok(view::order::step(&view::recorded!(orders::route(session, &order.id, &self.agent, note)?)))
+        self.force.or_run(session, &order, &Forced::Route(&self.agent), || {
+            Ok(view::order::step(&recorded!(orders::route(session, &order.id, &self.agent, note)?)))
         })
     }
 }
@@ -122,18 +128,15 @@ impl Route {
 pub struct Requeue {
     /// The order
     id: String,
-    /// The order that has to land first, or in words what is missing
+    /// The order that has to land first, or a description of what is missing
     #[arg(long, value_name = "ID|TEXT", allow_hyphen_values = true)]
     blocker: String,
 }
 
 impl Requeue {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<OrderStep>> {
         let session = context.session()?;
-        Ok(view::order::step(&view::recorded!(orders::requeue(
-            session,
-            &lookup::find_order(session, &self.id)?.id,
-            &self.blocker,
-        )?)))
+        let order = lookup::find_order(session, &self.id)?;
+        Ok(view::order::step(&recorded!(orders::requeue(session, &order.id, &self.blocker)?)))
     }
 }

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use counterfoil_http::grade::{grade, read_rounds};
+use counterfoil_http::grade::{Grades, grade, read_rounds};
 use counterfoil_http::trial::{self, PlannedRound, TrialPlan};
 use counterfoil_local::{RepoPaths, user_file};
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::text::{one_line, tail};
+use counterfoil_model::text::tail;
 use counterfoil_runner::engines::{Engine, Engines, Ran};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
@@ -19,10 +18,7 @@ use serde_json::{Value, json};
 
 use super::notary::keys::{Secret, VARIABLE};
 use super::notary::read_log;
-use crate::context::Context;
-use crate::input::{self, Listing};
-use crate::reply::{self, Reply};
-use crate::view;
+use super::prelude::*;
 
 const EXAMPLE: &str = "for example:\nprompt = \"Call the API at {{url}}\"\nurl = \"http://127.0.0.1:8080\"\n\
                        engines = [\"claude\"]\ncount = 5\n[[rounds]]\nbefore = \"./serve.sh full\"";
@@ -41,6 +37,16 @@ pub struct Trial {
     secret: Secret,
     #[command(flatten)]
     listing: Listing,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TrialResult {
+    #[serde(flatten)]
+    grades: Grades,
+    /// The folder of results
+    out: String,
+    /// Probes that never got to try
+    left_out: Vec<String>,
 }
 
 /// What all rounds share.
@@ -62,7 +68,7 @@ fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Error {
 }
 
 impl Trial {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Warned<TrialResult>>> {
         let (plan, keys, engines) =
             (parse_plan(&input::text(context, &self.plan)?)?, self.secret.keys(context)?, Engines::load()?);
         let probes =
@@ -103,10 +109,10 @@ impl Trial {
                 return Err(Error::new(ErrorCode::BadPlan, format!("there is no log {}", missing.display()))
                     .hint("give the file of foil notary serve --log"));
             }
-            reply::complain(&format!(
+            print::stderr(&format!(
                 "round {}: {}",
                 round.round,
-                view::count(plan.count(round) * probes.len(), "probe")
+                count(plan.count(round) * probes.len(), "probe")
             ));
             // Proofs count in milliseconds, so the window is widened to whole ones.
             let start = Timestamp::now() - Duration::from_millis(1);
@@ -125,15 +131,12 @@ impl Trial {
         let left_out = run.left_out.into_inner().unwrap_or_default();
         let gap = left_out
             .first()
-            .map(|first| format!("{} left out, such as {first}", view::count(left_out.len(), "probe")));
-        let reply = Reply::new(json!(grades), grades.text(self.listing.limit()))
-            .line(format!("kept in {}", out.display()));
-        let warnings = gap.into_iter().chain(log_warning.flatten()).collect();
+            .map(|first| format!("{} left out, such as {first}", count(left_out.len(), "probe")));
+        let (text, exit) = (grades.text(self.listing.limit()), if left_out.is_empty() { 0 } else { 3 });
+        let reply = Reply::new(TrialResult { grades, out: view::path(&out), left_out }, text).exit(exit);
         Ok(reply
-            .with("out", out.to_string_lossy())
-            .with("left_out", &left_out)
-            .warning(warnings)
-            .exit(if left_out.is_empty() { 0 } else { 3 }))
+            .line(format!("kept in {}", out.display()))
+            .warn(gap.into_iter().chain(log_warning.flatten())))
     }
 }
 

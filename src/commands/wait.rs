@@ -4,21 +4,20 @@ use std::time::Duration;
 
 use counterfoil_core::wait;
 use counterfoil_core::wait::WaitOutcome;
-use counterfoil_ledger::{lookup, sharing};
+use counterfoil_ledger::sharing;
+use counterfoil_ledger::sharing::RemoteStatus;
 use counterfoil_model::duration;
-use counterfoil_model::error::Result;
 use counterfoil_model::item::Item;
-use serde_json::json;
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::{input, view};
+use super::prelude::*;
+use crate::view::ItemState;
+use crate::view::finding::TestEvidence;
 
 #[derive(clap::Args)]
 pub struct Wait {
     /// Wait for this item to change state, rather than for your inbox
     id: Option<String>,
-    /// Wait until it has got this far; exit 1 if it ends otherwise
+    /// Wait until it reaches this state; exit 1 if it ends in another
     #[arg(long, value_name = "STATE", requires = "id")]
     until: Option<String>,
     /// Give up after this long, with exit 3 [default: never]
@@ -26,8 +25,24 @@ pub struct Wait {
     timeout: Option<Duration>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Waited {
+    #[serde(flatten)]
+    items: Page<ItemRow>,
+    id: Option<Id>,
+    state: Option<ItemState>,
+    timed_out: bool,
+    remote: Option<RemoteStatus>,
+
+    /// With tests and notes, when the order that was waited for has a verdict
+    #[serde(skip_serializing_if = "Option::is_none")]
+    findings: Option<Vec<Finding>>,
+    #[serde(flatten)]
+    evidence: Option<TestEvidence>,
+}
+
 impl Wait {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Waited>> {
         let session = context.session()?;
         let subject = self.id.as_ref().map(|id| lookup::find(session, id)).transpose()?;
         let waited = match &subject {
@@ -56,20 +71,18 @@ impl Wait {
         }
         let remote = sharing::remote_status(session)?;
         if let Some(view) = remote.as_ref().filter(|_| exit == 3) {
-            context.shows_view();
+            context.shows_remote();
             text += &format!("\n{}", view.summary());
         }
-        let json = json!({
-            "id": first.as_ref().map(|item| item.id()), "state": first.as_ref().map(|item| item.state()),
-            "items": items.iter().map(view::item_json).collect::<Vec<_>>(), "total": items.len(), "timed_out": exit == 3,
-            "remote": remote,
-        });
-        let reply = match judged {
-            Some(order) => {
-                Reply::new(view::order::with_proved(json, &order), text).with("findings", order.findings())
-            }
-            None => Reply::new(json, text),
+        let output = Waited {
+            items: view::page(&Page { total: items.len(), items }),
+            id: first.as_ref().map(|item| item.id().clone()),
+            state: first.as_ref().map(Into::into),
+            timed_out: exit == 3,
+            remote,
+            findings: judged.as_ref().map(|order| order.findings()),
+            evidence: judged.as_ref().map(view::order::evidence),
         };
-        Ok(reply.exit(exit))
+        Ok(Reply { is_timeout: output.timed_out, ..Reply::new(output, text) }.exit(exit))
     }
 }

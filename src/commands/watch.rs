@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use counterfoil_core::alarms::Freshness;
 use counterfoil_core::watch::{RoundReport, Sink};
 use counterfoil_core::{alarms, status, sync, watch};
-use counterfoil_ledger::sharing;
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_ledger::sharing::RemoteStatus;
+use counterfoil_ledger::{Ledger, sharing};
+use counterfoil_model::alarm::Alarm;
 use serde_json::json;
 
-use crate::context::Context;
-use crate::reply::{self, Reply};
-use crate::view;
+use super::prelude::*;
+use crate::reply;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 /// With the longest retry, this keeps a stall within 30 seconds of its sink.
@@ -20,7 +20,7 @@ const LISTED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Watch {
-    /// Look once and exit, for cron. Exit 3 if an alarm could not be pushed
+    /// Check once and exit, for cron. Exit 3 if an alarm could not be pushed
     #[arg(long)]
     once: bool,
     #[command(flatten)]
@@ -49,8 +49,17 @@ impl Sinks {
     }
 }
 
+/// The output with --once. Without it, each alarm is printed on a line of its own.
+#[derive(Serialize, JsonSchema)]
+pub struct RoundSummary {
+    alarms: Vec<Alarm>,
+    pushed: usize,
+    standing: usize,
+    remote: Option<RemoteStatus>,
+}
+
 impl Watch {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Either<Warned<RoundSummary>, Alarm>>> {
         let sinks = self.sinks.or_caller()?;
         context.shows_alarms();
         let push_failure = |error: &Error| {
@@ -61,19 +70,15 @@ impl Watch {
         };
         let session = context.session().inspect_err(push_failure)?;
         if self.once {
-            let (reply, remote) = (
-                summary(&watch::run_round(session, &sinks, true).inspect_err(push_failure)?),
-                sharing::remote_status(session)?,
-            );
-            context.shows_view();
-            return Ok(remote
-                .iter()
-                .fold(reply.with("remote", &remote), |reply, view| reply.line(view.summary())));
+            let round = watch::run_round(session, &sinks, true).inspect_err(push_failure)?;
+            let remote = sharing::remote_status(session)?;
+            context.shows_remote();
+            return Ok(summary(&round, remote).map(Either::Left));
         }
-        let standing = view::count(alarms::list(session, 1, Freshness::Recent)?.total, "alarm");
-        reply::complain(&format!("watching, with {standing} standing; Ctrl-C ends it"));
-        sharing::remote_status(session)?.inspect(|view| reply::complain(&view.summary()));
-        let mut last_complaint = String::new();
+        let active = count(alarms::list(session, 1, Freshness::Recent)?.total, "alarm");
+        print::stderr(&format!("watching, with {active} active; Ctrl-C to stop"));
+        sharing::remote_status(session)?.inspect(|view| print::stderr(&view.summary()));
+        let mut last_warning = String::new();
         loop {
             let started = Instant::now();
             // Opened anew each time, so that a deleted index or a repaired ledger is picked up.
@@ -83,26 +88,26 @@ impl Watch {
                     let round = watch::run_round(&session, &sinks, false)?;
                     status::publish(&session, Freshness::Recent).map(|status| (round, status.remote, session))
                 });
-            let complaint = match round {
+            let warning = match round {
                 Ok((mut round, remote, session)) => {
-                    round.failures.extend(remote.filter(|view| view.stale).and_then(|view| {
+                    round.failures.extend(remote.filter(|remote| remote.stale).and_then(|view| {
                         let as_of = view.fetched.map_or("never".into(), view::clock);
                         Some(format!("last fetched {as_of}: {}", view.trouble?.message))
                     }));
                     for alarm in &round.pushed {
                         match context.json {
-                            true => reply::say_json(&json!(alarm)),
-                            false => reply::say(&format!(
+                            true => print::json(&json!(alarm)),
+                            false => print::stdout(&format!(
                                 "{}  {}",
                                 view::clock(jiff::Timestamp::now()),
                                 view::alarm_line(alarm)
                             )),
                         }
                     }
-                    if reply::is_written() {
+                    if print::is_written() {
                         session.run_deferred(session.take_deferred())?;
                     } else if sinks == [Sink::Caller] {
-                        return Ok(Reply::default());
+                        return Ok(Reply::empty());
                     }
                     round.failures.iter().map(|cause| format!("warning: {cause}; trying again\n")).collect()
                 }
@@ -111,31 +116,31 @@ impl Watch {
                     return Err(error);
                 }
                 Err(error) => {
-                    let _ = (error.code == ErrorCode::IndexCorrupt)
-                        .then(|| counterfoil_ledger::Ledger::discard_index(&context.dir));
+                    if error.code == ErrorCode::IndexCorrupt {
+                        Ledger::discard_index(&context.dir).or_log("discard the index");
+                    }
                     push_failure(&error);
                     reply::error_text(&error)
                 }
             };
-            if !complaint.is_empty() && complaint != last_complaint {
-                reply::complain(&complaint);
-                last_complaint = complaint;
+            if !warning.is_empty() && warning != last_warning {
+                print::stderr(&warning);
+                last_warning = warning;
             }
             std::thread::sleep((started.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
         }
     }
 }
 
-fn summary(round: &RoundReport) -> Reply {
+fn summary(round: &RoundReport, remote: Option<RemoteStatus>) -> Reply<Warned<RoundSummary>> {
     let listed = &round.pushed[..round.pushed.len().min(LISTED)];
     let lines: String = listed.iter().map(|alarm| view::alarm_line(alarm) + "\n").collect();
-    let text = format!(
-        "{lines}{} standing; {} new or due again",
-        view::count(round.active, "alarm"),
-        round.pushed.len()
-    );
-    let json = json!({ "alarms": listed, "pushed": round.pushed.len(), "standing": round.active });
+    let text =
+        format!("{lines}{} active; {} new or due again", count(round.active, "alarm"), round.pushed.len());
+    let sync = remote.as_ref().map(RemoteStatus::summary);
+    let output =
+        RoundSummary { alarms: listed.into(), pushed: round.pushed.len(), standing: round.active, remote };
     let warnings =
         round.failures.iter().map(|cause| format!("{cause}; its alarms are kept for the next time"));
-    Reply::new(json, text).warning(warnings.collect()).exit(if round.failures.is_empty() { 0 } else { 3 })
+    Reply::new(output, text).lines(sync).warn(warnings).exit(if round.failures.is_empty() { 0 } else { 3 })
 }

@@ -1,15 +1,16 @@
-//! The reference to every command, as the Markdown of `docs/cli.md`.
+//! The command reference, as the Markdown of `docs/cli.md`.
 
 use clap::{Arg, Command};
 
 use super::examples::{self, Example};
-use super::{EXIT_STATUS, VARIABLES, about, commands, groups, schema, tree, usage};
+use super::{EXIT_STATUS, VARIABLES, about, commands, groups, tree, usage};
 
 const OPENING: &str = "\
 # Command reference
 
 This page is generated. To bring it up to date, run `cargo run -q -- manual > docs/cli.md`.
-`foil help COMMAND` and the man pages say the same. [JSON output](json.md) covers `--json` and its schemas.
+`foil help COMMAND` and the man pages say the same. [JSON output](json.md) covers `--json`,
+and `foil schema COMMAND` prints the schema of a command's output.
 ";
 
 pub fn markdown() -> String {
@@ -20,12 +21,13 @@ pub fn markdown() -> String {
         (heading.to_string(), commands.iter().map(link).collect::<Vec<_>>().join(", "))
     });
     let mut page = format!("{OPENING}\n{}## Every command\n\n", table("Group | Commands", index));
-    page += &table("Option | Means", root.get_arguments().filter(|arg| arg.is_global_set()).map(argument));
+    page += &table("Option | Meaning", root.get_arguments().filter(|arg| arg.is_global_set()).map(argument));
     page += &table(
-        "Exit status | Means",
+        "Exit status | Meaning",
         (0..).zip(EXIT_STATUS).map(|(exit, means)| (exit.to_string(), means.into())),
     );
-    page += &table("Variable | Sets", VARIABLES.iter().map(|(name, sets)| (format!("`{name}`"), cell(sets))));
+    page +=
+        &table("Variable | Meaning", VARIABLES.iter().map(|(name, sets)| (format!("`{name}`"), cell(sets))));
     page +=
         "Colour is for terminals whose `TERM` is not `dumb`. JSON, files and other data never have any.\n\n";
     for (heading, commands) in groups {
@@ -37,17 +39,13 @@ pub fn markdown() -> String {
 
 fn section(words: &str, command: &Command) -> String {
     let level = if words.contains(' ') { "####" } else { "###" };
-    let mut text = format!("{level} foil {words}\n\n{}.", cell(&about(command)));
-    if schema::exists(words) {
-        text += &format!(" [Schema](../schemas/{}.json).", words.replace(' ', "-"));
-    }
-    text += "\n\n";
+    let mut text = format!("{level} foil {words}\n\n{}.\n\n", cell(&about(command)));
     if command.has_subcommands() {
         return text;
     }
     text += &format!("`{}`\n\n", usage(command));
     let is_own = |arg: &&Arg| !arg.is_global_set() && !arg.is_hide_set() && arg.get_id() != "help";
-    text += &table("Argument | Means", command.get_arguments().filter(is_own).map(argument));
+    text += &table("Argument | Meaning", command.get_arguments().filter(is_own).map(argument));
     let example = |Example { purpose, line }| format!("# {purpose}\n{line}\n");
     text + &format!("```sh\n{}```\n\n", examples::of(words).into_iter().map(example).collect::<String>())
 }

@@ -39,7 +39,7 @@ fn every_command_has_examples_that_parse_as_that_command() {
 #[test]
 fn the_groups_name_each_command_once_and_nothing_else() {
     let mut listed: Vec<_> = examples::groups().into_iter().flat_map(|(_, names)| names).collect();
-    let mut real: Vec<_> = tree(&commands()).into_iter().skip(1).map(|(words, _)| words).collect();
+    let mut real = command_names();
     listed.sort_unstable();
     real.sort();
     assert_eq!(listed, real, "src/manual/examples.txt");
@@ -55,12 +55,9 @@ fn every_argument_is_explained() {
 }
 
 #[test]
-fn every_command_that_prints_json_has_a_schema_with_all_its_parts() {
-    for (words, _) in leaves(&commands()).filter(|(words, _)| !["hook", "mcp"].contains(&&**words)) {
-        let file = format!("schemas/{}.json", words.replace(' ', "-"));
-        let schema =
-            schema::of(&words).unwrap_or_else(|| panic!("{file} is missing, or one there is not JSON"));
-        let mut parts = schema["$defs"].as_object().into_iter().flatten();
-        assert_eq!(parts.find(|(_, part)| part.is_null()), None, "{file}");
+fn every_command_that_prints_json_has_a_schema() {
+    for (words, _) in leaves(&commands()) {
+        let schema = crate::commands::Command::schema(&Vec::from_iter(words.split(' ')));
+        assert_eq!(schema.is_none(), ["hook", "mcp"].contains(&&*words), "{words}");
     }
 }

@@ -1,4 +1,4 @@
-//! `foil mcp`: an agent's commands as tools, over stdio. Each call runs the very command that the CLI has.
+//! `foil mcp`: an agent's commands as tools, over stdio. Each call runs the same code as the CLI.
 //!
 //! The server counts as an agent's host, so nothing in it can act as the operator.
 
@@ -22,7 +22,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use self::tools::{Line, TOOLS};
 use self::transport::{Pending, Stdio};
 use crate::context::Context;
-use crate::reply;
+use crate::reply::Reply;
+use crate::{print, reply};
 
 #[derive(Clone)]
 struct Server {
@@ -31,7 +32,16 @@ struct Server {
     pending: Pending,
 }
 
-pub fn serve(context: &Context) -> Result<()> {
+#[derive(clap::Args)]
+pub struct Mcp;
+
+impl Mcp {
+    pub fn run(&self, context: &Context) -> Result<Reply<()>> {
+        serve(context).map(|()| Reply::empty())
+    }
+}
+
+fn serve(context: &Context) -> Result<()> {
     let caller = Caller { host: Some("foil mcp"), idempotency_key: None, ..context.caller.clone() };
     let pending = Pending::default();
     let server = Server { dir: context.dir.clone(), caller, pending: pending.clone() };
@@ -98,10 +108,10 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    fn record(&self, receipts: DeferredWrites) {
+    fn record(&self, deferred: DeferredWrites) {
         let context = Context::without_terminal(self.dir.clone(), self.caller.clone(), Vec::new());
-        if let Err(error) = context.session_offline().and_then(|session| session.run_deferred(receipts)) {
-            reply::complain(&reply::error_text(&error));
+        if let Err(error) = context.session_offline().and_then(|session| session.run_deferred(deferred)) {
+            print::stderr(&reply::error_text(&error));
         }
         context.finish();
     }
@@ -117,16 +127,16 @@ impl Server {
         let mut context =
             Context::without_terminal(self.dir.clone(), self.caller.clone(), stdin.into_bytes());
         let result = crate::run(&cli.command, &mut context);
-        let receipts = context.take_receipts();
+        let deferred = context.take_deferred();
         context.finish();
         let reply = result.map_err(|error| reply::error_text(&error))?;
         // Nobody reads the answer to a call that was cancelled.
-        if !receipts.is_empty() && !request.ct.is_cancelled() {
+        if !deferred.is_empty() && !request.ct.is_cancelled() {
             let server = self.clone();
-            self.pending.add(request.id.clone(), Box::new(move || server.record(receipts)));
+            self.pending.add(request.id.clone(), Box::new(move || server.record(deferred)));
         }
         let warnings: String = reply.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
-        let is_fine = reply.exit == 0 || reply.json["timed_out"] == true;
+        let is_fine = reply.exit == 0 || reply.is_timeout;
         if is_fine { Ok(warnings + &reply.text) } else { Err(warnings + &reply.text) }
     }
 }

@@ -1,8 +1,8 @@
-//! The tools, each of which is a command line. Every word here is paid for in every session.
+//! The tools, each of which is a command line. Every word here costs tokens in every session.
 
 use serde_json::{Map, Value, json};
 
-use self::Kind::{Flag, List, Place, Switch, Text};
+use self::Kind::{Flag, List, Positional, Switch, Text};
 
 pub struct Tool {
     pub name: &'static str,
@@ -14,8 +14,7 @@ pub struct Tool {
 
 #[derive(Clone, Copy)]
 enum Kind {
-    /// A positional argument.
-    Place,
+    Positional,
     Flag(&'static str),
     List(&'static str),
     /// A flag for true, and one for false.
@@ -24,7 +23,7 @@ enum Kind {
     Text(Option<&'static str>),
 }
 
-const ID: (&str, Kind) = ("id!", Place);
+const ID: (&str, Kind) = ("id!", Positional);
 const WHY: (&str, Kind) = ("why!", Flag("--message"));
 /// Under the minute that hosts allow a tool by default.
 const WAIT: &str = "--timeout=50s";
@@ -33,22 +32,26 @@ const fn tool(name: &'static str, about: &'static str, params: &'static [(&'stat
     Tool { name, about, is_read_only: false, params }
 }
 
-const fn look(name: &'static str, about: &'static str, params: &'static [(&'static str, Kind)]) -> Tool {
+const fn read_only(name: &'static str, about: &'static str, params: &'static [(&'static str, Kind)]) -> Tool {
     Tool { name, about, is_read_only: true, params }
 }
 
 pub const TOOLS: &[Tool] = &[
-    look("inbox", "Mail, orders and reviews that wait for you", &[]),
-    look("ready", "Orders you can claim", &[]),
-    look("status", "Alarms and work in flight", &[]),
-    look("show", "An item's true state; for a review, the diff", &[ID]),
-    look("wait", "Sleep until mail comes, or id moves", &[("id", Place), ("timeout", Flag("--timeout"))]),
+    read_only("inbox", "Mail, orders and reviews waiting for you", &[]),
+    read_only("ready", "Orders you can claim", &[]),
+    read_only("status", "Alarms and work in flight", &[]),
+    read_only("show", "An item's true state; for a review, the diff", &[ID]),
+    read_only(
+        "wait",
+        "Sleep until mail comes, or id moves",
+        &[("id", Positional), ("timeout", Flag("--timeout"))],
+    ),
     tool("read", "Read a message or order", &[ID]),
     tool(
         "send",
         "Send mail; a reply closes the original",
         &[
-            ("to!", Place),
+            ("to!", Positional),
             ("text!", Text(None)),
             ("subject", Flag("--subject")),
             ("reply_to", Flag("--reply-to")),
@@ -62,7 +65,7 @@ pub const TOOLS: &[Tool] = &[
         &[("text!", Text(None)), ("to", Flag("--to"))],
     ),
     tool("claim", "Take an order", &[ID, ("worktree", Switch("--worktree", None))]),
-    look("check", "Try the gate on uncommitted work", &[ID]),
+    read_only("check", "Try the gate on uncommitted work", &[ID]),
     tool(
         "submit",
         "Hand committed work, or a research report's text, to the gate. Only it says done",
@@ -75,7 +78,7 @@ pub const TOOLS: &[Tool] = &[
     ),
     tool("land", "Merge verified work", &[ID]),
     tool("halt", "Stop an order you cannot finish", &[ID, WHY]),
-    tool("route", "Hand an order to another agent", &[ID, ("to!", Place), WHY]),
+    tool("route", "Hand an order to another agent", &[ID, ("to!", Positional), WHY]),
     tool(
         "requeue",
         "Put an order back until blocker (id or text) clears",
@@ -87,7 +90,7 @@ pub const TOOLS: &[Tool] = &[
         "Request approval, for one command or to add scope paths to your order",
         &[WHY, ("command", Flag("--command")), ("scope", List("--scope"))],
     ),
-    look("approved", "Whether a request was approved", &[ID]),
+    read_only("approved", "Whether a request was approved", &[ID]),
 ];
 
 /// A command line after `foil`, and its stdin.
@@ -120,13 +123,13 @@ impl Tool {
         }
         let (mut args, mut places, mut stdin) = (vec![self.name.to_owned()], Vec::new(), String::new());
         for (name, (marked, kind)) in names.iter().zip(self.params) {
-            let wrong = || format!("{name} has to be of type {}", self.schema()["properties"][name]["type"]);
+            let wrong = || format!("{name} must be of type {}", self.schema()["properties"][name]["type"]);
             match (kind, given.get(*name).unwrap_or(&Value::Null)) {
                 (_, Value::Null) if marked.ends_with('!') => {
                     return Err(format!("{} needs {name}", self.name));
                 }
                 (_, Value::Null) => args.extend((*name == "timeout").then(|| WAIT.into())),
-                (Place, Value::String(word)) => places.push(word.clone()),
+                (Positional, Value::String(word)) => places.push(word.clone()),
                 (Flag(flag) | List(flag), Value::String(word)) => args.push(format!("{flag}={word}")),
                 (Flag(flag), Value::Number(number)) => args.push(format!("{flag}={number}")),
                 (List(flag), Value::Array(words)) => {

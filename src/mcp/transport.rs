@@ -1,4 +1,4 @@
-//! Stdio for the MCP server, which records a call's receipts once its answer is written.
+//! Stdio for the MCP server, which records what was read once a call's response is written.
 
 use std::collections::HashMap;
 use std::io;
@@ -11,7 +11,7 @@ use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{Stdin, Stdout};
 
-use crate::reply;
+use crate::print;
 use crate::stdio::check_writable;
 
 type Record = Box<dyn FnOnce() + Send>;
@@ -28,7 +28,7 @@ impl Pending {
         self.records.lock().unwrap_or_else(PoisonError::into_inner).insert(id, record);
     }
 
-    /// A client that has an answer may call again at once, and has to find its receipts recorded.
+    /// A client that has an answer may call again at once, and must find its reads recorded.
     pub async fn settled(&self) {
         drop(self.sending.lock().await);
     }
@@ -63,7 +63,7 @@ impl Transport<RoleServer> for Stdio {
             let _sending = sending.lock().await;
             sent.await
                 .and_then(|()| check_writable(io::stdout()))
-                .inspect_err(|error| reply::note_written(Err(error.kind().into())))?;
+                .inspect_err(|error| print::note_written(Err(error.kind().into())))?;
             if let Some(record) = record {
                 tokio::task::spawn_blocking(record).await?;
             }

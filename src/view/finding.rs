@@ -1,11 +1,12 @@
-//! The gate's findings and checks, in words.
+//! The gate's findings and checks, as text.
 
 use std::time::Duration;
 
 use counterfoil_model::duration::rough;
 use counterfoil_model::text::one_line;
 use counterfoil_model::verdict::{CheckResult, CheckRun, Evaluation, Finding, Isolation, TestSummary};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 const PATHS: usize = 10;
 const NOTES: usize = 20;
@@ -24,26 +25,32 @@ pub fn list(findings: &[Finding]) -> String {
 }
 
 /// What was proved, by test name, and the notes.
-pub fn proved(judged: &Evaluation) -> String {
+pub fn proved(evaluation: &Evaluation) -> String {
     let mut text = String::new();
-    if !judged.tests.is_empty() {
-        text += &super::field("tests", judged.tests.sentence());
+    if !evaluation.tests.is_empty() {
+        text += &super::field("tests", evaluation.tests.sentence());
     }
-    for note in judged.notes.iter().take(NOTES) {
+    for note in evaluation.notes.iter().take(NOTES) {
         text += &entry("note: ", note);
         text.extend((!note.hint.is_empty()).then(|| format!("    {}\n", one_line(&note.hint, 600))));
     }
-    if judged.notes.len() > NOTES {
-        text += &format!("  … {} more notes (--json lists all)\n", judged.notes.len() - NOTES);
+    if evaluation.notes.len() > NOTES {
+        text += &format!("  … {} more notes (--json lists all)\n", evaluation.notes.len() - NOTES);
     }
     text
 }
 
-/// Adds "tests" and "notes" to an answer. Without a verdict they are empty.
-pub fn with_proved(mut json: Value, judged: Option<&Evaluation>) -> Value {
-    json["tests"] = json!(judged.map_or(&TestSummary::default(), |judged| &judged.tests));
-    json["notes"] = json!(judged.map_or(&[][..], |judged| &judged.notes));
-    json
+#[derive(Default, Serialize, JsonSchema)]
+pub struct TestEvidence {
+    tests: TestSummary,
+    /// What a reader should know. Notes never change the verdict
+    notes: Vec<Finding>,
+}
+
+impl From<&Evaluation> for TestEvidence {
+    fn from(evaluation: &Evaluation) -> Self {
+        Self { tests: evaluation.tests.clone(), notes: evaluation.notes.clone() }
+    }
 }
 
 /// One finding or note, with its evidence.

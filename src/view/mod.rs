@@ -1,26 +1,120 @@
-//! How things are shown, as text and as JSON. The JSON's fields are a promise: they are only added to.
+//! The text and the output types that several commands share.
 
 mod attempt;
-pub mod backing;
+
 pub mod finding;
 pub mod mail;
 pub mod order;
+pub mod order_detail;
 
-use counterfoil_ledger::Pending;
+use counterfoil_core::integrity::LedgerProblem;
 use counterfoil_ledger::index::Page;
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::duration::rough;
+use counterfoil_model::id::Id;
 use counterfoil_model::item::Item;
+use counterfoil_model::message::MessageState;
 use counterfoil_model::order::{EventRef, OrderState};
+use counterfoil_model::request;
 use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::reply::Reply;
 
-/// The most bytes of an agent's words in one row of a list.
+/// The most bytes of an agent's text in one row of a list.
 const ROW_BYTES: usize = 120;
+
+const LISTED_PROBLEMS: usize = 20;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline, with = "String", extend("format" = "date-time"))]
+pub struct Time(pub Timestamp);
+
+/// Who did something, when, and what they said.
+#[derive(Serialize, JsonSchema)]
+pub struct Attribution {
+    by: MemberName,
+    time: Time,
+    /// A script used the operator's key
+    unattended: bool,
+    note: String,
+}
+
+impl From<&EventRef> for Attribution {
+    fn from(EventRef { by, time, unattended, note, .. }: &EventRef) -> Self {
+        Self { by: by.clone(), time: Time(*time), unattended: *unattended, note: note.clone() }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ItemState {
+    Order(OrderState),
+    Message(MessageState),
+    Request(request::State),
+}
+
+impl From<&Item> for ItemState {
+    fn from(item: &Item) -> Self {
+        match item {
+            Item::Order(order) => Self::Order(order.state),
+            Item::Message(message) => Self::Message(message.state),
+            Item::Request(request) => Self::Request(request.state),
+        }
+    }
+}
+
+/// An order, a message or a request in a list.
+#[derive(Serialize, JsonSchema)]
+pub struct ItemRow {
+    id: Id,
+    #[schemars(extend("examples" = ["order", "review", "message", "request"]))]
+    kind: String,
+    state: ItemState,
+    from: MemberName,
+    /// Null means anyone
+    to: Option<String>,
+    subject: String,
+    time: Time,
+
+    /// A script used the operator's key
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unattended: bool,
+
+    /// False for an imported message
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verified: Option<bool>,
+
+    /// True for an imported message
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unverified: bool,
+}
+
+impl From<&Item> for ItemRow {
+    fn from(item: &Item) -> Self {
+        let ((from, to), created) = (parties(item), item.created());
+        let is_imported = matches!(item, Item::Message(message) if message.imported.is_some());
+        Self {
+            id: item.id().clone(),
+            kind: role(item),
+            state: item.into(),
+            from: from.clone(),
+            to: to.map(Into::into),
+            subject: brief(&item.subject()),
+            time: Time(created.time),
+            unattended: created.unattended,
+            verified: is_imported.then_some(false),
+            unverified: is_imported,
+        }
+    }
+}
+
+pub fn path(path: impl AsRef<std::path::Path>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}
 
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
@@ -43,21 +137,17 @@ pub fn by(mark: &EventRef) -> String {
 }
 
 /// Who, when, and what they said.
-pub fn marked(mark: &EventRef) -> String {
+pub fn attribution(mark: &EventRef) -> String {
     let note = if mark.note.is_empty() { String::new() } else { format!(": {}", one_line(&mark.note, 2000)) };
     format!("{} at {}{note}", by(mark), clock(mark.time))
 }
 
-pub fn mark_json(mark: &EventRef) -> Value {
-    json!({ "by": mark.by, "time": mark.time, "unattended": mark.unattended, "note": mark.note })
-}
-
-/// An agent's words, with a bar before each line so that none can pass for ours.
+/// An agent's text, with a bar before each line so that none can pass for ours.
 pub fn quoted(text: &str) -> String {
     text.trim_end().lines().map(|line| format!("| {line}\n")).collect()
 }
 
-/// An agent's words, cut to fit one row whatever their script.
+/// An agent's text, cut to fit one row in any writing system.
 pub fn brief(text: &str) -> String {
     let line = one_line(text, ROW_BYTES);
     let fits = line[..line.floor_char_boundary(ROW_BYTES)].chars().count();
@@ -73,29 +163,12 @@ pub fn alarm_line(alarm: &Alarm) -> String {
     format!("{} {}: {}", alarm.id, alarm.code, one_line(&alarm.message, 200))
 }
 
-/// What an item is to whoever holds it.
+/// An item's kind, except that an order in review is a review.
 fn role(item: &Item) -> String {
     match item {
         Item::Order(order) if order.state == OrderState::InReview => "review".into(),
         _ => item.id().kind().to_string(),
     }
-}
-
-pub fn item_json(item: &Item) -> Value {
-    let created = item.created();
-    let (from, to) = parties(item);
-    let mut row = json!({
-        "id": item.id(), "kind": role(item), "state": item.state(), "from": from, "to": to,
-        "subject": brief(&item.subject()), "time": created.time,
-    });
-    if created.unattended {
-        row["unattended"] = true.into();
-    }
-    if matches!(item, Item::Message(message) if message.imported.is_some()) {
-        row["verified"] = false.into();
-        row["unverified"] = true.into();
-    }
-    row
 }
 
 fn parties(item: &Item) -> (&MemberName, Option<&str>) {
@@ -109,7 +182,7 @@ fn parties(item: &Item) -> (&MemberName, Option<&str>) {
     }
 }
 
-/// The agent's words come last, so that nothing in them can pass for another column.
+/// The agent's text comes last, so that nothing in it can pass for another column.
 pub fn item_line(item: &Item) -> String {
     let (from, to) = parties(item);
     let (from, state) = match item {
@@ -134,40 +207,17 @@ pub fn rows<T>(page: &Page<T>, line: impl Fn(&T) -> String) -> String {
     text
 }
 
-pub fn page_json<T>(page: &Page<T>, row: impl Fn(&T) -> Value) -> Value {
-    json!({ "items": page.items.iter().map(row).collect::<Vec<_>>(), "total": page.total })
+pub fn page<T, Row: for<'a> From<&'a T>>(page: &Page<T>) -> Page<Row> {
+    Page { items: page.items.iter().map(Row::from).collect(), total: page.total }
 }
 
-/// The answer of a command whose event waits in the outbox.
-pub fn queued(Pending { event, ids, pointer, message, hint }: Pending) -> Reply {
-    let json =
-        json!({ "state": "queued", "event": event, "id": ids.first(), "ids": ids, "message": message });
-    let reply = Reply::new(json, format!("queued: {message}\nhint: {hint}"));
-    pointer.into_iter().fold(reply, |reply, pointer| reply.with("pointer", pointer))
+pub fn problems(problems: &[LedgerProblem]) -> String {
+    let listed = problems.iter().take(LISTED_PROBLEMS);
+    let lines = listed.map(|problem| format!("  {}\n", one_line(&problem.message, 300)));
+    lines.chain((problems.len() > LISTED_PROBLEMS).then(|| "  … (--json lists all)\n".into())).collect()
 }
 
-/// The value of a delivery. A command that only records something has done its part once that is queued.
-macro_rules! recorded {
-    ($delivery:expr) => {
-        match $delivery {
-            counterfoil_ledger::Delivery::Recorded(value) => value,
-            counterfoil_ledger::Delivery::Queued(pending) => return Ok($crate::view::queued(*pending)),
-        }
-    };
-}
-pub(crate) use recorded;
-
-pub fn still_queued(error: &counterfoil_model::error::Error) -> Reply {
-    let reply = Reply::new(Value::Object((*error.details).clone()), format!("queued: {}", error.message));
-    reply.with("message", &error.message).line(format!("hint: {}", error.hint))
-}
-
-/// Where a step has left an item.
-pub fn moved(item: &Item) -> Reply {
-    match item {
-        Item::Order(order) => order::step(order),
-        _ => {
-            Reply::new(item_json(item), format!("{}: {} {}", item.state(), item.id(), brief(&item.subject())))
-        }
-    }
+/// A message's or a request's state after a command changed it.
+pub fn step(item: &Item) -> Reply<ItemRow> {
+    Reply::new(item.into(), format!("{}: {} {}", item.state(), item.id(), brief(&item.subject())))
 }

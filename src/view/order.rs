@@ -1,32 +1,129 @@
-//! An order, in brief after a step and in full for `show`.
+//! An order in brief: in a list, after a step, and after a verdict.
 
 use counterfoil_core::orders;
 use counterfoil_ledger::Session;
 use counterfoil_model::describe;
-use counterfoil_model::id::abbreviate;
+use counterfoil_model::id::{CommitId, Id, abbreviate};
 use counterfoil_model::order::{Order, OrderState};
-use counterfoil_model::spec::Criterion;
+use counterfoil_model::team::MemberName;
 use counterfoil_model::text::one_line;
 use counterfoil_model::then::ThenWaitCause;
-use counterfoil_model::verdict::{CheckRun, CheckStatus, Isolation};
-use serde_json::{Value, json};
+use counterfoil_model::verdict::{CheckRun, CheckStatus, Finding, Isolation};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::{brief, field, finding, mark_json, marked, quoted};
+use super::finding::TestEvidence;
+use super::{attribution, brief, field, finding, quoted};
 use crate::reply::Reply;
 
-/// What a list says of an order.
-pub fn row(order: &Order) -> Value {
-    json!({
-        "id": order.id, "kind": "order", "state": order.state, "title": brief(&order.spec.title),
-        "from": order.author(), "to": order.to, "worker": order.worker(), "domain": order.spec.domain.as_deref().map(brief),
-    })
+#[derive(Serialize, JsonSchema)]
+pub struct OrderRef {
+    id: Id,
+    #[schemars(extend("const" = "order"))]
+    kind: &'static str,
+    state: OrderState,
 }
 
-/// Where a step has left an order, and what comes next.
-pub fn step(order: &Order) -> Reply {
-    let json = json!({ "id": order.id, "kind": "order", "state": order.state, "to": order.to, "worker": order.worker() });
-    let reply = Reply::new(json, format!("{}: {} {}", order.state, order.id, brief(&order.spec.title)));
-    next_step(order).into_iter().fold(reply, |reply, next| reply.line(format!("next: {next}")))
+impl From<&Order> for OrderRef {
+    fn from(order: &Order) -> Self {
+        Self { id: order.id.clone(), kind: "order", state: order.state }
+    }
+}
+
+/// An order's state, and who has it.
+#[derive(Serialize, JsonSchema)]
+pub struct OrderStep {
+    #[serde(flatten)]
+    order: OrderRef,
+    /// Null means anyone
+    to: Option<MemberName>,
+    worker: Option<MemberName>,
+}
+
+impl From<&Order> for OrderStep {
+    fn from(order: &Order) -> Self {
+        Self { order: order.into(), to: order.to.clone(), worker: order.worker().cloned() }
+    }
+}
+
+/// An order in a list.
+#[derive(Serialize, JsonSchema)]
+pub struct OrderRow {
+    #[serde(flatten)]
+    order: OrderStep,
+    title: String,
+    from: MemberName,
+    domain: Option<String>,
+}
+
+impl From<&Order> for OrderRow {
+    fn from(order: &Order) -> Self {
+        let (title, domain) = (brief(&order.spec.title), order.spec.domain.as_deref().map(brief));
+        Self { order: order.into(), title, from: order.author().clone(), domain }
+    }
+}
+
+/// The result of the gate's verdict, a review or a landing.
+#[derive(Serialize, JsonSchema)]
+pub struct OrderOutcome {
+    #[serde(flatten)]
+    order: OrderRef,
+    /// The submitted commit
+    commit: Option<CommitId>,
+    findings: Vec<Finding>,
+    #[serde(flatten)]
+    evidence: TestEvidence,
+
+    /// What the commit was compared with
+    base: Option<CommitId>,
+    isolation: Option<Isolation>,
+    /// This commit was red before it was green
+    flaky: bool,
+
+    /// The operator let red work through
+    waived: bool,
+    /// The first commit of the target that contained the work
+    landed_as: Option<CommitId>,
+    then: Option<CheckRun>,
+    then_waiting: Option<ThenWaiting>,
+}
+
+/// Why the Then of a landed order has not started.
+#[derive(Serialize, JsonSchema)]
+struct ThenWaiting {
+    cause: ThenWaitCause,
+    reason: String,
+    /// The latest request to run it
+    request: Option<Id>,
+}
+
+impl From<&Order> for OrderOutcome {
+    fn from(order: &Order) -> Self {
+        let verdict = order.verdict.as_ref();
+        Self {
+            order: order.into(),
+            commit: order.commit().cloned(),
+            findings: order.findings(),
+            evidence: evidence(order),
+            base: verdict.and_then(|verdict| verdict.judgement.base.clone()),
+            isolation: verdict.map(|verdict| verdict.judgement.isolation),
+            flaky: verdict.is_some_and(|verdict| verdict.flaky),
+            waived: order.waiver.is_some(),
+            landed_as: order.landing.as_ref().map(|landing| landing.commit.clone()),
+            then: then_run(order).cloned(),
+            then_waiting: order.then_wait.as_ref().map(|wait| ThenWaiting {
+                cause: wait.cause,
+                reason: wait.mark.note.clone(),
+                request: order.then_request.clone(),
+            }),
+        }
+    }
+}
+
+/// An order's state after a command changed it, and what comes next.
+pub fn step(order: &Order) -> Reply<OrderStep> {
+    let text = format!("{}: {} {}", order.state, order.id, brief(&order.spec.title));
+    Reply::new(order.into(), text).lines(next_step(order).map(|next| format!("next: {next}")))
 }
 
 fn next_step(order: &Order) -> Option<String> {
@@ -37,7 +134,7 @@ fn next_step(order: &Order) -> Option<String> {
         }
         OrderState::Open => format!("it is ready once {} has landed", order.waiting_for.first()?),
         OrderState::Claimed => format!("foil read {id}, do the work, commit, and foil submit {id}"),
-        OrderState::Submitted => "it waits for a verdict: foil gate".into(),
+        OrderState::Submitted => "it is waiting for a verdict: foil gate".into(),
         OrderState::InReview => format!("{} reviews it: foil show {id}", order.spec.review.as_deref()?),
         OrderState::Verified | OrderState::Waived => format!("foil land {id}"),
         OrderState::Halted if order.hold.is_some() => {
@@ -45,7 +142,7 @@ fn next_step(order: &Order) -> Option<String> {
         }
         OrderState::Halted => format!("{} or the operator resumes, amends or cancels it", order.author()),
         OrderState::Blocked => {
-            format!("it waits for {}", one_line(&describe::blocker(order.blocker.as_ref()?), 200))
+            format!("it is waiting for {}", one_line(&describe::blocker(order.blocker.as_ref()?), 200))
         }
         OrderState::Landed | OrderState::Regressed => {
             match (order.then_wait.as_ref()?.cause, &order.then_request) {
@@ -64,8 +161,8 @@ fn then_run(order: &Order) -> Option<&CheckRun> {
     order.then.as_ref()?.run.as_ref()
 }
 
-/// What the gate, a review or a landing made of the work. It is red unless the work may go on.
-pub fn outcome(session: &Session, order: &Order) -> Reply {
+/// The exit status is 0 only if the work may go on.
+pub fn outcome(session: &Session, order: &Order) -> Reply<OrderOutcome> {
     let (findings, id) = (order.findings(), &order.id);
     let at = order
         .landing
@@ -89,18 +186,6 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
         order.state.may_land() && session.team().is_ok_and(|team| team.policy.lands_by_pull_request());
     let next = if by_pull_request { Some("open its pull request".into()) } else { next_step(order) };
     text.extend(next.map(|next| format!("next: {next}\n")));
-    let json = json!({
-        "id": id, "kind": "order", "state": order.state, "commit": order.commit(), "findings": findings,
-        "base": verdict.map(|verdict| &verdict.judgement.base),
-        "isolation": verdict.map(|verdict| verdict.judgement.isolation),
-        "flaky": verdict.is_some_and(|verdict| verdict.flaky),
-        "waived": order.waiver.is_some(),
-        "landed_as": order.landing.as_ref().map(|landing| &landing.commit),
-        "then": then_run(order),
-        "then_waiting": order.then_wait.as_ref().map(|wait| {
-            json!({ "cause": wait.cause, "reason": wait.mark.note, "request": order.then_request })
-        }),
-    });
     let then_failed = then_run(order).is_some_and(|run| run.result != CheckStatus::Green);
     let exit = match order.state {
         OrderState::Submitted => 3,
@@ -109,7 +194,7 @@ pub fn outcome(session: &Session, order: &Order) -> Reply {
         }
         _ => 1,
     };
-    Reply::new(with_proved(json, order), text).exit(exit)
+    Reply::new(order.into(), text).exit(exit)
 }
 
 /// What the latest verdict proved and noted.
@@ -117,43 +202,44 @@ pub fn proved(order: &Order) -> String {
     order.verdict.as_ref().map(|verdict| finding::proved(&verdict.judgement)).unwrap_or_default()
 }
 
-pub fn with_proved(json: Value, order: &Order) -> Value {
-    finding::with_proved(json, order.verdict.as_ref().map(|verdict| &verdict.judgement))
+pub fn evidence(order: &Order) -> TestEvidence {
+    order.verdict.as_ref().map(|verdict| (&verdict.judgement).into()).unwrap_or_default()
 }
 
 /// What a reader must not miss, whatever the state says.
-fn remarks(order: &Order) -> String {
+pub fn remarks(order: &Order) -> String {
     let (mut text, verdict) = (String::new(), order.verdict.as_ref());
     if verdict.is_some_and(|verdict| verdict.judgement.isolation == Isolation::None) {
         text += &field("isolation", finding::isolation(Isolation::None));
     }
     if verdict.is_some_and(|verdict| verdict.flaky) {
-        text += &field("flaky", "this very commit was red before it was green");
+        text += &field("flaky", "this same commit was red before it was green");
     }
     if let Some((findings, mark)) = order.accepted() {
         text += &field(
             "accepted",
-            format!("it {}, with the approval of {}", describe::halt(findings), marked(mark)),
+            format!("it {}, with the approval of {}", describe::halt(findings), attribution(mark)),
         );
         text.extend(findings.iter().map(|found| finding::entry("accepted: ", found)));
     }
     if let Some(review) = &order.review {
         let outcome = if review.pass { "passed" } else { "failed" };
-        text += &field("review", format!("{} {outcome} by {}", review.commit.short(), marked(&review.mark)));
+        text +=
+            &field("review", format!("{} {outcome} by {}", review.commit.short(), attribution(&review.mark)));
     }
     if let Some((step, mark)) = order.hold.as_ref().and_then(|hold| Some((hold.forced.as_ref()?, &hold.mark)))
     {
-        text += &field("forced", format!("{}, by {}", describe::step(step), marked(mark)));
+        text += &field("forced", format!("{}, by {}", describe::step(step), attribution(mark)));
     }
     text.extend(
-        order.waiver.as_ref().map(|mark| field("waived", format!("not verified; by {}", marked(mark)))),
+        order.waiver.as_ref().map(|mark| field("waived", format!("not verified; by {}", attribution(mark)))),
     );
     text.extend(order.bypass.as_ref().map(|mark| field("bypass", one_line(&mark.note, 500))));
     text.extend(
         order
             .kept
             .as_ref()
-            .map(|mark| field("kept", format!("on the target, not passed; by {}", marked(mark)))),
+            .map(|mark| field("kept", format!("on the target, not passed; by {}", attribution(mark)))),
     );
     text.extend(
         order
@@ -168,7 +254,7 @@ fn remarks(order: &Order) -> String {
     text
 }
 
-fn logs(session: &Session, order: &Order) -> String {
+pub fn logs(session: &Session, order: &Order) -> String {
     let runs = order
         .verdict
         .iter()
@@ -179,107 +265,4 @@ fn logs(session: &Session, order: &Order) -> String {
             .filter(|log| log.metadata().is_ok_and(|about| about.len() > run.output.len() as u64 + 200))
     });
     long.take(3).map(|log| format!("full output: {}\n", log.display())).collect()
-}
-
-pub fn detail(session: &Session, order: &Order) -> Reply {
-    let (spec, verdict) = (&order.spec, order.verdict.as_ref());
-    let mut text = format!("{} order, {}: {}\n", order.id, order.state, one_line(&spec.title, 200));
-    text += &field("from", marked(&order.filed));
-    text.extend(order.amended.as_ref().map(|mark| field("amended", marked(mark))));
-    text += &match &order.claim {
-        Some(claim) => {
-            let own = if order.self_ordered { ", self-ordered" } else { "" };
-            field("worker", format!("{} (claim {}{own})", claim.worker, claim.number))
-        }
-        None => field("to", order.to.as_deref().unwrap_or("anyone")),
-    };
-    if !order.moved.note.is_empty() && order.hold.is_none() && order.review.is_none() {
-        text += &field(&order.state.to_string(), format!("by {}", marked(&order.moved)));
-    }
-    text += &field("objective", one_line(&spec.objective, 2000));
-    let after: Vec<String> = spec.after.iter().map(|id| abbreviate(id).into()).collect();
-    let files = if spec.is_research() { &["none".to_owned()][..] } else { &spec.files };
-    for (label, list) in [("files", files), ("inputs", &spec.inputs), ("after", &after)] {
-        text.extend((!list.is_empty()).then(|| field(label, one_line(&list.join(", "), 1000))));
-    }
-    for (label, value) in [("reviewer", &spec.review), ("domain", &spec.domain), ("then", &spec.then)] {
-        text.extend(value.as_ref().map(|value| field(label, one_line(value, 300))));
-    }
-    if let Some(submission) = &order.submission {
-        let base = verdict.and_then(|verdict| verdict.judgement.base.as_deref());
-        let judged = verdict.map(|verdict| {
-            let (base, how) =
-                (base.map_or("nothing", abbreviate), finding::isolation(verdict.judgement.isolation));
-            format!(
-                ", judged against {base}: {} changed; {how}",
-                super::count(verdict.judgement.changed_total, "path")
-            )
-        });
-        text += &field("commit", format!("{}{}", submission.work.commit, judged.unwrap_or_default()));
-        text.extend(submission.work.report.as_ref().map(|path| field("report", format!("foil read {path}"))));
-    }
-    text.extend(order.landing.as_ref().map(|landing| field("landed as", &landing.commit)));
-    text += &proved(order);
-    text += &remarks(order);
-    let (lines, acceptance) = criteria(order, &spec.acceptance);
-    text += &format!("acceptance\n{lines}");
-    let required = order
-        .required_results()
-        .map(|result| Criterion { text: String::new(), check: Some(result.check.clone()) });
-    let (lines, required) = criteria(order, &required.collect::<Vec<_>>());
-    text.extend((!lines.is_empty()).then(|| format!("required by policy\n{lines}")));
-    text += &super::attempt::list(session, order);
-    if !order.findings().is_empty() {
-        text += &format!("findings\n{}{}", finding::list(&order.findings()), logs(session, order));
-    }
-    let more = json!({
-        "title": spec.title, "objective": spec.objective, "acceptance": acceptance, "files": spec.files,
-        "required": required, "sealed": spec.sealed,
-        "accepted": order.accepted().map(|(findings, mark)| json!({ "findings": findings, "approval": mark_json(mark) })),
-        "inputs": spec.inputs, "after": spec.after, "waiting_for": order.waiting_for, "reviewer": spec.review,
-        "domain": spec.domain, "then_command": spec.then, "branching": spec.branching, "path": order.text,
-        "from": order.author(), "to": order.to, "worker": order.worker(), "self_ordered": order.self_ordered,
-        "claim": order.claim.as_ref().map(|claim| claim.number), "time": order.filed.time,
-        "unattended": order.filed.unattended, "moved": mark_json(&order.moved), "blocker": order.blocker,
-        "report": order.submission.as_ref().map(|submission| &submission.work.report),
-        "changed": verdict.map(|verdict| &verdict.judgement.changed),
-        "review": order.review.as_ref().map(|review| json!({
-            "by": review.mark.by, "time": review.mark.time, "commit": review.commit, "pass": review.pass,
-            "note": review.mark.note, "unattended": review.mark.unattended,
-        })),
-        "attempts": order.effort.attempts.iter().map(super::attempt::row).collect::<Vec<_>>(),
-        "forced": order.hold.as_ref().and_then(|hold| Some(json!({
-            "step": describe::step(hold.forced.as_ref()?), "by": hold.mark.by, "reason": hold.mark.note,
-        }))),
-        "waiver": order.waiver.as_ref().map(mark_json), "bypass": order.bypass.as_ref().map(mark_json),
-    });
-    let fields = more.as_object().into_iter().flatten();
-    fields.fold(Reply::new(outcome(session, order).json, text), |reply, (key, value)| reply.with(key, value))
-}
-
-/// Each criterion with its result. Prose is reviewed, never checked.
-fn criteria(order: &Order, criteria: &[Criterion]) -> (String, Vec<Value>) {
-    let (mut text, mut rows) = (String::new(), Vec::new());
-    for criterion in criteria {
-        let check = criterion.check.as_ref().map(ToString::to_string);
-        let result = criterion.check.as_ref().and_then(|check| order.result_of(check));
-        let (status, words) = match (&check, result) {
-            (None, _) if order.review.as_ref().is_some_and(|review| review.pass) => {
-                ("reviewed".to_owned(), "reviewed, not checked".to_owned())
-            }
-            (None, _) => ("unreviewed".into(), "for the reviewer, not checked".into()),
-            (_, Some(result)) => (
-                result.commit.as_ref().map_or("unchecked".into(), |run| run.result.to_string()),
-                finding::outcome(result),
-            ),
-            (_, None) => ("unchecked".into(), "not run".into()),
-        };
-        let what = format!("{} {}", criterion.text, check.as_deref().unwrap_or(""));
-        text += &format!("  [{words}] {}\n", one_line(&what, 300));
-        rows.push(json!({
-            "text": criterion.text, "check": check, "status": status,
-            "on_commit": result.map(|result| &result.commit), "on_base": result.map(|result| &result.base),
-        }));
-    }
-    (text, rows)
 }

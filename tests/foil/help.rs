@@ -36,7 +36,7 @@ fn help_is_grouped_however_it_is_asked_for() {
     assert!(group_of("approve").starts_with("For the operator"));
     assert!(group_of("notary").starts_with("For a service"));
     assert_eq!(project.foil(&["help"]).ok().stdout, help);
-    assert_eq!(project.foil(&[]).exits(2).stderr, help);
+    assert_eq!(project.foil(&[]).exits(2).stderr, project.foil(&["-h"]).ok().stdout);
     assert!(project.foil(&["help", "agent", "add"]).ok().stdout.contains("foil agent add winnie"));
     assert!(project.foil(&["--version"]).ok().stdout.starts_with("foil 0."));
     project.foil(&["--json"]).fails(2, "usage");

@@ -2,16 +2,11 @@
 
 use std::path::PathBuf;
 
-use counterfoil_http::grade::{grade, read_rounds};
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use serde_json::json;
+use counterfoil_http::grade::{Grades, grade, read_rounds};
 
 use super::keys::Secret;
 use super::{read_log, read_records};
-use crate::context::Context;
-use crate::input::{self, Listing};
-use crate::reply::Reply;
-use crate::view;
+use crate::commands::prelude::*;
 
 const ROUNDS_EXAMPLE: &str = r#"[{"round":1,"start":"2026-01-02T10:00:00Z","end":"2026-01-02T11:00:00Z","expect":"POST /api/format"}]"#;
 
@@ -33,7 +28,7 @@ pub struct Grade {
     /// A JSON list of {"round","start","end","expect"}, with times in RFC 3339
     #[arg(long, value_name = "FILE")]
     rounds: PathBuf,
-    /// The notary's log, to flag reports that list other requests than were made
+    /// The notary's log, to flag reports whose requests differ from those that were made
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
     /// What to print, unless --json is given
@@ -46,7 +41,7 @@ pub struct Grade {
 }
 
 impl Grade {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Warned<Grades>>> {
         let keys = self.secret.keys(context)?;
         let rounds = read_rounds(&input::text(context, &self.rounds)?).map_err(|error| {
             Error::new(ErrorCode::BadRounds, format!("{}: {error}", self.rounds.display()))
@@ -66,20 +61,22 @@ impl Grade {
                 ErrorCode::NoTrials,
                 format!("{name} has no trial that can be graded{first}"),
             )
-            .hint(r#"write one to a line, like {"trial":"t1","round":1,"claimed":true,"report":"…"}"#));
+            .hint(r#"write one per line, like {"trial":"t1","round":1,"claimed":true,"report":"…"}"#));
         }
         if grades.problems.len() > warnings.len() {
-            warnings.push(format!("in all, {} are not graded", view::count(grades.problems.len(), "line")));
+            warnings.push(format!("in all, {} are not graded", count(grades.problems.len(), "line")));
         }
         warnings.extend(log_warning.flatten());
-        let reply = match self.format {
-            _ if context.json => Reply::new(json!(grades), ""),
-            Format::Text => Reply::new(json!({}), grades.text(limit)),
-            Format::Csv => Reply::data(json!({}), grades.csv()),
-            Format::TrialsCsv => Reply::data(json!({}), grades.trials_csv()),
-            Format::Html => Reply::data(json!({}), grades.html()),
+        // A trial that failed is a result, but an unreadable line makes the rates uncertain.
+        let exit = if grades.problems.is_empty() { 0 } else { 3 };
+        let text = match self.format {
+            _ if context.json => String::new(),
+            Format::Text => grades.text(limit),
+            Format::Csv => grades.csv(),
+            Format::TrialsCsv => grades.trials_csv(),
+            Format::Html => grades.html(),
         };
-        // A trial that failed is a result. A line that could not be read leaves the rates in doubt.
-        Ok(reply.warning(warnings).exit(if grades.problems.is_empty() { 0 } else { 3 }))
+        let is_data = !matches!(self.format, Format::Text);
+        Ok(Reply { is_data, ..Reply::new(grades, text) }.warn(warnings).exit(exit))
     }
 }

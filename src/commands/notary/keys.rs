@@ -4,20 +4,22 @@ use std::env::{self, VarError};
 use std::path::PathBuf;
 
 use counterfoil_http::KEYGEN_HINT;
-use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_proof::Keyring;
-use serde_json::json;
+use counterfoil_proof::{Keyring, PublicKey};
 
-use crate::context::Context;
-use crate::reply::Reply;
+use crate::commands::prelude::*;
 
 pub const VARIABLE: &str = "FOIL_NOTARY_SECRET";
 
 #[derive(clap::Args)]
 pub struct Secret {
-    /// Read keys from FILE instead of FOIL_NOTARY_SECRET: one to a line, and the first signs
+    /// Read keys from FILE instead of FOIL_NOTARY_SECRET: one per line, and the first one signs
     #[arg(long, value_name = "FILE")]
     pub secret_file: Option<PathBuf>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PublicKeys {
+    keys: Vec<PublicKey>,
 }
 
 impl Secret {
@@ -38,33 +40,38 @@ impl Secret {
             .map_err(|error| Error::new(ErrorCode::BadSecret, format!("{source}: {error}")).hint(KEYGEN_HINT))
     }
 
-    pub fn public(&self, context: &Context) -> Result<Reply> {
+    pub fn public(&self, context: &Context) -> Result<Reply<PublicKeys>> {
         let keys = self.keys(context)?.public_keys();
         if keys.is_empty() {
             return Err(Error::new(
                 ErrorCode::NoPublicKey,
-                "these keys are shared secrets, which have no public half",
+                "these keys are shared secrets, which have no public key",
             )
             .hint("make a key pair: foil notary keygen --ed25519"));
         }
-        let lines: Vec<_> = keys.iter().map(|public| public.key.as_str()).collect();
-        Ok(Reply::new(json!({ "keys": keys }), lines.join("\n")))
+        let text = Vec::from_iter(keys.iter().map(|public| public.key.as_str())).join("\n");
+        Ok(Reply::new(PublicKeys { keys }, text))
     }
 }
 
 #[derive(clap::Args)]
 pub struct Keygen {
-    /// Make an Ed25519 key, whose proofs anyone can check with its public half
+    /// Make an Ed25519 key, whose proofs anyone can check with its public key
     #[arg(long)]
     ed25519: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct NewSecret {
+    secret: String,
+}
+
 impl Keygen {
-    pub fn run(&self) -> Result<Reply> {
+    pub fn run(&self, _: &Context) -> Result<Reply<NewSecret>> {
         let mut random = [0; 32];
         getrandom::fill(&mut random)
-            .map_err(|error| Error::new(ErrorCode::Io, format!("the system gave no randomness: {error}")))?;
+            .map_err(|error| Error::new(ErrorCode::Io, format!("cannot get random bytes: {error}")))?;
         let secret = Keyring::format_key(random, self.ed25519);
-        Ok(Reply::new(json!({ "secret": secret }), secret))
+        Ok(Reply::new(NewSecret { secret: secret.clone() }, secret))
     }
 }

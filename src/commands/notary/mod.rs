@@ -10,42 +10,28 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use counterfoil_http::log::ParsedLog;
-use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text::{self, DecodeError};
 
-use crate::context::Context;
-use crate::reply::Reply;
-use crate::view;
+use super::prelude::*;
 
 /// Trials and logs are far longer than anything that goes into the ledger.
 const MAX_FILE_BYTES: u64 = 1 << 30;
-/// A file that is no text this far is not read any further.
+/// Reading stops here if the file does not look like text.
 const START_BYTES: u64 = 1 << 20;
 
-#[derive(clap::Subcommand)]
-pub enum Notary {
-    /// Stand in front of a service, and sign its successful replies
-    Serve(serve::Serve),
-    /// Find the proofs in a reply or a report, and check them
-    Verify(verify::Verify),
-    /// Grade trials by their proofs, whatever they claim
-    Grade(grade::Grade),
-    /// Print a new secret
-    Keygen(keys::Keygen),
-    /// Print the public halves of the Ed25519 keys, for checks without the secret
-    Pubkey(keys::Secret),
-}
+commands! {
+    Notary:
 
-impl Notary {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
-        match self {
-            Self::Serve(args) => args.run(context),
-            Self::Verify(args) => args.run(context),
-            Self::Grade(args) => args.run(context),
-            Self::Keygen(args) => args.run(),
-            Self::Pubkey(args) => args.public(context),
-        }
-    }
+    /// Proxy a service, and sign its successful replies
+    Serve(serve::Serve) => run,
+    /// Find the proofs in a reply or a report, and check them
+    Verify(verify::Verify) => run,
+    /// Grade trials by their proofs, whatever they claim
+    Grade(grade::Grade) => run,
+    /// Print a new secret
+    Keygen(keys::Keygen) => run,
+    /// Print the Ed25519 public keys, for checking proofs without the secret
+    Pubkey(keys::Secret) => public,
 }
 
 /// A file's text, or with `-` that of stdin.
@@ -82,7 +68,7 @@ fn read_if(context: &Context, path: &Path, looks_right: fn(&[u8]) -> bool) -> Re
                 ErrorCode::NotText,
                 format!("{name} has no JSON object in its first MiB"),
             )
-            .hint("write one to a line"));
+            .hint("write one per line"));
         }
         source.take(MAX_FILE_BYTES + 1 - START_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     }
@@ -109,7 +95,7 @@ pub fn read_log(context: &Context, path: &Path) -> Result<(ParsedLog, Option<Str
         return Err(Error::new(ErrorCode::BadLog, format!("{} is not a notary's log", path.display()))
             .hint("give the file that foil notary serve --log wrote"));
     }
-    let skipped = view::count(log.unreadable.len(), "unreadable line");
+    let skipped = count(log.unreadable.len(), "unreadable line");
     let warning = log
         .unreadable
         .first()

@@ -4,17 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use counterfoil_http::{Mode, Notary, Options, RequestLog, Route, Server, ServerOptions};
-use counterfoil_model::error::Result;
-use serde_json::json;
 
 use super::keys::Secret;
-use crate::context::Context;
-use crate::input;
-use crate::reply::{self, Reply};
+use crate::commands::prelude::*;
+use crate::reply::Stopped;
 
 #[derive(clap::Args)]
 pub struct Serve {
-    /// The service, by HTTP or HTTPS
+    /// The service's HTTP or HTTPS address
     #[arg(long, value_name = "URL")]
     upstream: String,
     /// HOST:PORT, or a port alone for 127.0.0.1
@@ -32,7 +29,7 @@ pub struct Serve {
     /// How long the service may take to begin a reply, and again to finish one that is signed
     #[arg(long, value_name = "D", default_value = "60s", value_parser = input::duration)]
     timeout: Duration,
-    /// Pass larger replies on unsigned
+    /// Forward larger replies without signing them
     #[arg(long, value_name = "MIB", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..=1024))]
     max_body: u16,
     /// Also trust the PEM certificates in FILE
@@ -43,10 +40,9 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Stopped>> {
         let keys = self.secret.keys(context)?;
-        let warn =
-            |error: &std::io::Error| reply::complain(&format!("warning: cannot write the log: {error}"));
+        let warn = |error: &std::io::Error| print::stderr(&format!("warning: cannot write the log: {error}"));
         let log = self.log.as_ref().map(|path| RequestLog::open(&context.dir.join(path), warn));
         let options = Options {
             sign: self.sign.clone(),
@@ -63,8 +59,8 @@ impl Serve {
         };
         let server = Notary::new(keys, options).and_then(|notary| Server::bind(notary, &server_options))?;
         let url = format!("http://{}", server.address());
-        let ready = || reply::complain(&format!("listening on {url}, for {}; Ctrl-C ends it", self.upstream));
+        let ready = || print::stderr(&format!("listening on {url}, for {}; Ctrl-C to stop", self.upstream));
         server.run(ready)?;
-        Ok(Reply::new(json!({ "url": url, "stopped": true }), ""))
+        Ok(Reply::new(Stopped { url, stopped: true }, ""))
     }
 }

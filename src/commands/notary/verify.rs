@@ -2,15 +2,10 @@
 
 use std::path::PathBuf;
 
-use counterfoil_model::error::Result;
-use counterfoil_model::text::one_line;
-use counterfoil_proof::{FoundProof, find};
-use serde_json::{Value, json};
+use counterfoil_proof::{FoundProof, VerifiedProof, find};
 
 use super::keys::Secret;
-use crate::context::Context;
-use crate::input::Listing;
-use crate::reply::Reply;
+use crate::commands::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Verify {
@@ -23,8 +18,26 @@ pub struct Verify {
     listing: Listing,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Proofs {
+    valid: bool,
+    reason: Option<String>,
+    #[serde(flatten)]
+    proofs: Page<ProofRow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ProofRow {
+    #[serde(flatten)]
+    proof: VerifiedProof,
+    /// The quote was garbled
+    repaired: bool,
+    /// The signed data. It is JSON text, because many parsers would round its long integers
+    canonical_data: String,
+}
+
 impl Verify {
-    pub fn run(&self, context: &Context) -> Result<Reply> {
+    pub fn run(&self, context: &Context) -> Result<Reply<Proofs>> {
         let keys = self.secret.keys(context)?;
         let report = super::read(context, &self.file)?;
         let search = find(&report, &keys);
@@ -35,25 +48,20 @@ impl Verify {
             }
         };
         let listed = &search.found[..search.found.len().min(self.listing.limit())];
-        let items: Vec<_> = listed.iter().map(item).collect();
-        let json = json!({ "valid": reason.is_none(), "reason": reason, "items": items, "total": search.found.len() });
-        let mut reply = Reply::new(json, listed.iter().map(lines).collect::<String>());
-        if search.found.len() > listed.len() {
-            reply = reply.line(format!("and {} more", search.found.len() - listed.len()));
-        }
-        Ok(match reason {
-            Some(reason) => reply.line(format!("not valid: {reason}")).exit(1),
-            None => reply,
-        })
+        let row = |found: &FoundProof| ProofRow {
+            proof: found.proof.clone(),
+            repaired: found.repaired,
+            canonical_data: found.data.clone(),
+        };
+        let proofs = Page { items: listed.iter().map(row).collect(), total: search.found.len() };
+        let mut text: String = listed.iter().map(lines).collect();
+        text.extend(
+            (proofs.total > listed.len()).then(|| format!("and {} more\n", proofs.total - listed.len())),
+        );
+        text.extend(reason.iter().map(|reason| format!("not valid: {reason}")));
+        let valid = reason.is_none();
+        Ok(Reply::new(Proofs { valid, reason, proofs }, text).red_if(!valid))
     }
-}
-
-/// The data stays text, because many readers of JSON would round its long integers.
-fn item(found: &FoundProof) -> Value {
-    let mut item = json!(found.proof);
-    item["repaired"] = found.repaired.into();
-    item["canonical_data"] = found.data.as_str().into();
-    item
 }
 
 fn lines(FoundProof { proof, data, repaired }: &FoundProof) -> String {

@@ -1,33 +1,29 @@
-//! Holds every `--json` answer that a test sees against its schema.
+//! Validates every `--json` output that a test sees against the schema that `foil schema` prints.
 //!
 //! It is stricter than a validator, so that the schemas stay complete: a field that is not described is a
 //! fault, and so is a word that is missing from `examples`. `.ci/schemas.py` runs a stock validator as well.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
-use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
 use serde_json::{Value, json};
 
 use crate::support::FOIL;
 
-/// By path under `schemas/`, without the ending.
-static FILES: LazyLock<BTreeMap<String, Value>> = LazyLock::new(|| {
-    let mut files = BTreeMap::new();
-    for folder in ["", "parts/"] {
-        for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas").join(folder).read_dir().unwrap() {
-            let entry = entry.unwrap();
-            if let Some(name) = entry.file_name().to_str().unwrap().strip_suffix(".json") {
-                let schema = serde_json::from_slice(&fs::read(entry.path()).unwrap()).expect(name);
-                files.insert(format!("{folder}{name}"), schema);
-            }
-        }
-    }
-    files
+/// By name, such as `agent-add`. Each is fetched when it is first needed.
+static SCHEMAS: LazyLock<BTreeMap<String, OnceLock<Value>>> = LazyLock::new(|| {
+    let names: Vec<String> = serde_json::from_value(foil_schema(None)["items"].take()).unwrap();
+    names.iter().map(|name| (name.replace(' ', "-"), OnceLock::new())).collect()
 });
+
+fn foil_schema(name: Option<&str>) -> Value {
+    let output = Command::new(FOIL).env_clear().args(["--json", "schema"]).args(name).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
 
 /// The schema of what this command prints, if it is `foil --json`.
 pub fn promised_by(command: &Command) -> Option<String> {
@@ -41,7 +37,7 @@ pub fn promised_by(command: &Command) -> Option<String> {
     let words = args.iter().enumerate().filter(|(at, arg)| !arg.starts_with('-') && !is_value(*at));
     let words: Vec<&str> = words.map(|(_, word)| &**word).take(2).collect();
     let first = words.first().copied().unwrap_or_default();
-    let name = Some(words.join("-")).filter(|name| FILES.contains_key(name)).unwrap_or(first.into());
+    let name = Some(words.join("-")).filter(|name| SCHEMAS.contains_key(name)).unwrap_or(first.into());
     Some(name).filter(|_| !["hook", "mcp", "help"].contains(&first))
 }
 
@@ -56,7 +52,7 @@ pub fn hold(name: &str, stdout: &str) {
             None => name,
         };
         if let Err(fault) = conforms(name, &answer) {
-            panic!("schemas/{name}.json does not describe this answer: {fault}\n{answer:#}");
+            panic!("the schema of {name} does not describe this answer: {fault}\n{answer:#}");
         }
         if let Some(path) = env::var_os("FOIL_TEST_ANSWERS") {
             let mut file = fs::File::options().create(true).append(true).open(path).unwrap();
@@ -66,25 +62,28 @@ pub fn hold(name: &str, stdout: &str) {
 }
 
 pub fn conforms(name: &str, answer: &Value) -> Result<(), String> {
-    whole(FILES.get(name).ok_or("there is no such file")?, answer)
+    let root = SCHEMAS.get(name).ok_or("there is no such schema")?.get_or_init(|| foil_schema(Some(name)));
+    whole(root, root, answer)
 }
 
-fn whole(schema: &Value, value: &Value) -> Result<(), String> {
-    let described = fields(schema, value)?;
+fn whole(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
+    let described = fields(root, schema, value)?;
     let stray = value.as_object().and_then(|object| object.keys().find(|key| !described.contains(key)));
     stray.map_or(Ok(()), |key| Err(format!("{key} is not described")))
 }
 
 /// Checks a value, and returns those of its fields that the schema describes.
-fn fields<'a>(schema: &Value, value: &'a Value) -> Result<BTreeSet<&'a String>, String> {
+fn fields<'a>(root: &Value, schema: &Value, value: &'a Value) -> Result<BTreeSet<&'a String>, String> {
     let mut described = BTreeSet::new();
     for (keyword, rule) in schema.as_object().into_iter().flatten() {
         let list = rule.as_array().map_or(std::slice::from_ref(rule), Vec::as_slice);
         let holds = match &**keyword {
-            "$schema" | "title" | "description" => true,
+            "$schema" | "$defs" | "title" | "description" => true,
             "type" => list.iter().any(|kind| is_a(kind, value)),
             "const" => rule == value,
             "examples" => value.is_null() || list.contains(value),
+            "minItems" => value.as_array().is_none_or(|items| rule.as_u64() <= Some(items.len() as u64)),
+            "maxItems" => value.as_array().is_none_or(|items| rule.as_u64() >= Some(items.len() as u64)),
             "format" if rule == "date-time" => {
                 value.as_str().is_none_or(|time| time.parse::<jiff::Timestamp>().is_ok())
             }
@@ -97,7 +96,7 @@ fn fields<'a>(schema: &Value, value: &'a Value) -> Result<BTreeSet<&'a String>, 
                 .as_array()
                 .into_iter()
                 .flatten()
-                .try_for_each(|item| whole(rule, item))
+                .try_for_each(|item| whole(root, rule, item))
                 .map(|()| true)?,
             "properties" | "additionalProperties" => {
                 for (key, field) in value.as_object().into_iter().flatten() {
@@ -105,7 +104,7 @@ fn fields<'a>(schema: &Value, value: &'a Value) -> Result<BTreeSet<&'a String>, 
                     let rule = if keyword == "properties" { named } else { named.is_none().then_some(rule) };
                     if let Some(rule) = rule {
                         if rule != true {
-                            whole(rule, field).map_err(|fault| format!("{key}: {fault}"))?;
+                            whole(root, rule, field).map_err(|fault| format!("{key}: {fault}"))?;
                         }
                         described.insert(key);
                     }
@@ -113,17 +112,17 @@ fn fields<'a>(schema: &Value, value: &'a Value) -> Result<BTreeSet<&'a String>, 
                 true
             }
             "$ref" => {
-                let name = rule.as_str().unwrap().trim_start_matches("parts/").trim_end_matches(".json");
-                described.extend(fields(&FILES[&format!("parts/{name}")], value)?);
+                let target = root.pointer(&rule.as_str().unwrap()[1..]).unwrap();
+                described.extend(fields(root, target, value)?);
                 true
             }
             "allOf" => list
                 .iter()
-                .try_for_each(|one| fields(one, value).map(|more| described.extend(more)))
+                .try_for_each(|one| fields(root, one, value).map(|more| described.extend(more)))
                 .map(|()| true)?,
             "anyOf" => {
                 let (fits, faults): (Vec<_>, Vec<_>) =
-                    list.iter().map(|one| fields(one, value)).partition(Result::is_ok);
+                    list.iter().map(|one| fields(root, one, value)).partition(Result::is_ok);
                 if fits.is_empty() {
                     return Err(faults.into_iter().filter_map(Result::err).collect::<Vec<_>>().join("; or "));
                 }

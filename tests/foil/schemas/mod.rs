@@ -19,11 +19,12 @@ fn a_wrong_answer_does_not_pass() {
     assert_eq!(check::conforms("submit", &real), Ok(()));
     assert!(check::conforms("inbox", &real).is_err());
     type Spoil = fn(&mut Value);
-    let wrong: [(&str, Spoil); 7] = [
+    let wrong: [(&str, Spoil); 8] = [
         ("\"state\" is missing", |answer| drop(answer.as_object_mut().unwrap().remove("state"))),
         ("flaky: \"no\" is not within type", |answer| answer["flaky"] = json!("no")),
         ("state: \"finished\" is not within examples", |answer| answer["state"] = json!("finished")),
         ("kind: \"message\" is not within const", |answer| answer["kind"] = json!("message")),
+        ("findings: exit: null is not within type", |answer| answer["findings"][0]["exit"] = json!(null)),
         ("mood is not described", |answer| answer["mood"] = json!("fine")),
         ("findings: column is not described", |answer| answer["findings"][0]["column"] = json!(1)),
         ("findings: exit: 1.5 is not within type", |answer| answer["findings"][0]["exit"] = json!(1.5)),
@@ -37,7 +38,7 @@ fn a_wrong_answer_does_not_pass() {
 }
 
 #[test]
-#[should_panic = "schemas/agent-list.json does not describe this answer: \"total\" is missing"]
+#[should_panic = "the schema of agent-list does not describe this answer: \"total\" is missing"]
 fn a_wrong_answer_fails_the_test_that_sees_it() {
     let mut command = Project::empty().command(FOIL);
     command.args(["--as", "rex", "agent", "--json", "list"]);
@@ -56,10 +57,12 @@ fn a_printed_schema_stands_alone_and_is_open_to_new_fields() {
         for target in text.split("\"$ref\":\"").skip(1).filter_map(|rest| rest.split('"').next()) {
             assert!(schema.pointer(&target[1..]).is_some_and(Value::is_object), "{name}: {target}");
         }
-        assert!(!text.contains("Properties\":false") && !text.contains("\"enum\""), "{name}");
+        for closed in ["Properties\":false", "\"enum\"", "\"oneOf\""] {
+            assert!(!text.contains(closed), "{name}: {closed}");
+        }
     }
     assert_eq!(project.foil(&["--json", "schema", "submit"]).ok().text("title"), "foil --json submit");
-    for unknown in ["sumbit", "parts/id", "hook"] {
+    for unknown in ["sumbit", "agent", "submit-more", "hook"] {
         project.foil(&["--json", "schema", unknown]).fails(2, "no-schema");
     }
 }
