@@ -9,10 +9,11 @@ mod uninstall;
 
 use counterfoil_model::error::{Error, ErrorCode};
 
-pub use self::backup::{backup, restore, restore_keys};
+pub use self::backup::{Backup, Restored, backup, restore, restore_keys};
 pub use self::doctor::{Diagnosis, Health, doctor};
 pub use self::repair::{fetch_lost, repair};
-pub use self::uninstall::uninstall;
+pub use self::uninstall::UnlandedWork;
+pub use self::uninstall::{Leftover, Removal, uninstall};
 
 /// The refs that keep submitted commits from garbage collection.
 const PINS: &str = "refs/foil/orders/";

@@ -33,9 +33,10 @@ pub struct Removal {
 }
 
 /// Something that is not removed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Leftover {
     /// `keys`, `sealed`, `worktree`, `workspace`, `outbox` or `remote`.
+    #[schemars(extend("examples" = ["worktree", "workspace", "keys", "sealed", "remote", "outbox"]))]
     pub kind: &'static str,
     pub place: String,
     pub reason: &'static str,
@@ -205,7 +206,7 @@ fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
 const KEPT: &str = "foil-kept";
 
 /// A commit that was made for an order, and is not on the target.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct UnlandedWork {
     pub order: String,
     pub commit: String,

@@ -11,7 +11,7 @@ use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{EventRef, Hold, Order, OrderState};
-use counterfoil_model::request::Request;
+use counterfoil_model::request::{Request, State};
 use counterfoil_model::scope::normalize;
 use counterfoil_model::team::{Member, Role};
 use counterfoil_model::text::{one_line, terminal};
@@ -220,6 +220,28 @@ pub fn consume(session: &Session, id: &Id) -> Result<Request> {
     requests::verified(session, id)?;
     append::append_action(session, Action::Use { request: id.clone() })?.recorded()?;
     requests::get(session, id)
+}
+
+/// A request, and its state as an approval of `command`, which is None if it asks for something else.
+/// With `use_up`, `Approved` means that this call, or an earlier one with its idempotency key, used it.
+pub fn check_request(
+    session: &Session,
+    id: &Id,
+    command: Option<&str>,
+    use_up: bool,
+) -> Result<(Request, Option<State>)> {
+    let request = requests::verified(session, id)?;
+    let permission =
+        |command: &str| RequestKind::Permission { command: Some(command.trim().into()), then: None };
+    if command.is_some_and(|command| request.kind != permission(command)) {
+        return Ok((request, None));
+    }
+    let state = request.state;
+    let may_repeat = state == State::Used && session.caller.idempotency_key.is_some();
+    if use_up && (state == State::Approved || may_repeat) {
+        return Ok((consume(session, id)?, Some(State::Approved)));
+    }
+    Ok((request, Some(state)))
 }
 
 fn needs_operator_in_person(cause: &str, id: &Id) -> Error {

@@ -70,7 +70,7 @@ fn the_operator_hears_of_a_new_alarm_from_any_command_and_no_script_uses_that_up
     assert_eq!(project.by("ada", &["ready"]).ok().stderr, "");
 
     assert!(foil_at_terminal(&project, &["log"], "").0.ok().stderr.contains("request-waiting: rex asks"));
-    assert_eq!(foil_at_terminal(&project, &["log"], "").0.ok().stderr, "1 alarm standing: foil status\n");
+    assert_eq!(foil_at_terminal(&project, &["log"], "").0.ok().stderr, "1 alarm active: foil status\n");
 }
 
 #[test]

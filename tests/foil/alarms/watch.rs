@@ -79,7 +79,7 @@ fn a_command_gets_each_new_alarm_once_as_data() {
     let project = Project::new();
     let watch =
         || project.foil(&["watch", "--once", "--exec", "cat >> pushed; echo \"$FOIL_ALARM_MESSAGE\""]).ok();
-    assert!(watch().stdout.contains("0 alarms standing"));
+    assert!(watch().stdout.contains("0 alarms active"));
     let first = ask(&project, "$(touch hacked) `touch hacked`'; touch hacked");
     watch();
     watch();

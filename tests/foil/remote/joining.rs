@@ -49,7 +49,7 @@ fn another_ledger_than_the_pinned_one_is_refused_and_leaves_nothing() {
     join("").fails(2, "bad-root");
     assert!(!second.repo.join(".git/foil").exists() && !second.repo.join(".foil").exists());
     let unpinned = second.foil(&["join", "origin", "--name", "sam"]).ok();
-    assert!(unpinned.stderr.contains("taken at its word"), "{unpinned:#?}");
+    assert!(unpinned.stderr.contains("trusted unchecked"), "{unpinned:#?}");
     join(&stranger.root()).fails(1, "wrong-root");
     join(&first.root()).ok();
     second.foil(&["--json", "join", "origin", "--name", "ada"]).fails(2, "name-taken");

@@ -3,6 +3,7 @@
 mod base;
 mod checkout;
 mod claim;
+mod defaults;
 mod diff;
 mod filing;
 mod gate;
@@ -23,6 +24,7 @@ mod withheld;
 
 pub(crate) use self::base::{base_of, is_cleared, unknown_commit, unreviewed_under};
 pub use self::claim::{claim, current, may_edit, ready};
+pub use self::defaults::default_spec;
 pub use self::diff::{submitted_diff, without_attributes};
 pub use self::filing::{Filed, NewOrders, amend, file};
 pub(crate) use self::gate::rerun_checks;

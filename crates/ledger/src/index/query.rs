@@ -16,19 +16,21 @@ use super::{Index, bound};
 const ENTRY: &str = "position, commit_id, id, actor, time_ms, kind, summary, unattended, fault, lost_object";
 
 /// The first items of a list, and its total length.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(inline)]
 pub struct Page<T> {
     pub items: Vec<T>,
     pub total: usize,
 }
 
 /// One commit of the ledger, as `foil log` lists it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct LogEntry {
     pub position: i64,
     pub commit: String,
     pub id: Option<String>,
     pub actor: MemberName,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     pub kind: String,
     pub summary: String,

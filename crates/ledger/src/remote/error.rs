@@ -5,7 +5,7 @@ use counterfoil_model::error::{Diagnostic, Error, ErrorCode};
 use counterfoil_model::text::{one_line, scrub};
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RemoteErrorKind {
     Offline,
@@ -19,7 +19,7 @@ pub enum RemoteErrorKind {
 }
 
 /// It is saved between commands and shown in `--json` output, so it holds git's message and not a source.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, schemars::JsonSchema)]
 #[error("{message}")]
 pub struct RemoteError {
     pub code: RemoteErrorKind,

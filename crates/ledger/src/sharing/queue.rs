@@ -70,12 +70,13 @@ pub fn withdraw(session: &Session, typed: &str) -> Result<QueuedEvent> {
 }
 
 /// This machine's view of the remote.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct RemoteStatus {
     pub name: String,
     #[serde(rename = "ref")]
     pub reference: String,
     /// Whatever others recorded before this time is here.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub fetched: Option<Timestamp>,
     pub age_seconds: Option<u64>,
     /// How many events wait in the outbox.

@@ -1,5 +1,6 @@
 //! This machine's engines: the file that lists them, and running one in a sandbox.
 
+mod assign;
 mod config;
 mod launch;
 mod login;
@@ -17,6 +18,7 @@ use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::text;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
+pub use self::assign::assign_member;
 pub use self::config::{Engine, EngineConfig};
 pub use self::launch::{EngineRun, SelfTest};
 pub(crate) use self::probe::Probe;
