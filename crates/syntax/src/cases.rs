@@ -88,7 +88,10 @@ fn only_added_lines_are_mutated_and_functions_take_turns() {
         found.iter().map(mutated_line).collect::<Vec<_>>(),
         ["return n <= 0", "if (False and (s.isdigit())):", "pass"]
     );
-    assert_eq!(found[0].hint, "no test tells `n < 0` from `n <= 0`: add one where the two sides are equal");
+    assert_eq!(
+        found[0].hint,
+        "no test distinguishes `n < 0` from `n <= 0`: add one where the two sides are equal"
+    );
 }
 
 #[test]

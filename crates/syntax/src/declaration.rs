@@ -15,7 +15,7 @@ pub(crate) type Examples = Vec<(String, Range<usize>)>;
 
 /// How one language declares tests.
 pub(crate) struct Conventions {
-    /// Whether a file with this stem holds tests.
+    /// Whether a file with this stem contains tests.
     pub is_test_name: fn(&str) -> bool,
     pub find: fn(&Source) -> Vec<Declaration>,
     pub examples: fn(&Source) -> Examples,

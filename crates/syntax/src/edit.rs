@@ -71,8 +71,7 @@ pub(crate) fn excerpt(text: &str) -> String {
 /// The lines that differ, each prefixed with `- ` or `+ `.
 pub fn changed_lines(before: &str, after: &str) -> String {
     let (before, after) = (format!("{}\n", before.trim_end()), format!("{}\n", after.trim_end()));
-    let diff =
-        similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&before, &after);
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&before, &after);
     let changed = diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
     let shown = changed.filter(|change| !change.value().trim().is_empty());
     shown.map(|change| format!("{} {}\n", change.tag(), change.value().trim())).collect()

@@ -20,10 +20,7 @@ pub(crate) fn unquote(literal: &str) -> String {
     let width =
         if quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''")) { 3 } else { 1 };
     let content = quoted.get(width..quoted.len().saturating_sub(width)).unwrap_or_default();
-    if prefix.contains(['r', 'R']) {
-        return content.to_owned();
-    }
-    unescape(content)
+    if prefix.contains(['r', 'R']) { content.to_owned() } else { unescape(content) }
 }
 
 pub(crate) fn unescape(content: &str) -> String {

@@ -33,7 +33,7 @@ impl Mutant {
     }
 }
 
-/// At most one mutant a line. Functions take turns, each starting with its most informative mutant.
+/// At most one mutant per line, in round-robin order across functions, each one's most informative first.
 pub fn mutants(edit: &Edit) -> Vec<Mutant> {
     find(edit, false)
 }
@@ -92,8 +92,8 @@ impl Mutator<'_> {
         const PAIRS: [(&str, &str, Rank, &str); 6] = [
             ("<", "<=", Rank::Boundary, "where the two sides are equal"),
             (">", ">=", Rank::Boundary, "where the two sides are equal"),
-            ("&&", "||", Rank::Boundary, "where only one side holds"),
-            ("and", "or", Rank::Boundary, "where only one side holds"),
+            ("&&", "||", Rank::Boundary, "where only one side is true"),
+            ("and", "or", Rank::Boundary, "where only one side is true"),
             ("==", "!=", Rank::Operator, "that depends on this comparison"),
             ("===", "!==", Rank::Operator, "that depends on this comparison"),
         ];
@@ -119,7 +119,7 @@ impl Mutator<'_> {
         let (old, new) = (self.shown(&expr.range), excerpt(&format!("{left}{other}{right}")));
         let line = expr.line + left.matches('\n').count() as u32;
         let change = format!("`{old}` becomes `{new}`");
-        let hint = format!("no test tells `{old}` from `{new}`: add one {case}");
+        let hint = format!("no test distinguishes `{old}` from `{new}`: add one {case}");
         self.found.push((rank, Mutant { line, change, hint, patch: Patch::replace(start..end, other) }));
     }
 
@@ -129,7 +129,7 @@ impl Mutator<'_> {
         if !text.is_empty() {
             let patch = Patch::replace(condition.range.clone(), format!("({} ({text}))", self.grammar.never));
             let change = format!("the branch for `{shown}` is never taken");
-            let hint = format!("no test needs the branch for `{shown}`: add one where that holds");
+            let hint = format!("no test depends on the branch for `{shown}`: add one where that is true");
             self.found.push((Rank::Branch, Mutant { line: condition.line, change, hint, patch }));
         }
     }
@@ -151,8 +151,8 @@ impl Mutator<'_> {
         if is_effect && is_whole_line {
             let shown = self.shown(&statement.range);
             let patch = Patch::replace(start..end, self.grammar.empty_statement);
-            let change = format!("`{shown}` is left out");
-            let hint = format!("no test needs `{shown}`: add one that checks its effect");
+            let change = format!("`{shown}` is removed");
+            let hint = format!("no test depends on `{shown}`: add one that checks its effect");
             self.found.push((Rank::Statement, Mutant { line: statement.line, change, hint, patch }));
         }
     }

@@ -17,7 +17,7 @@ pub fn is_test_file(path: &str) -> bool {
     let in_test_folder = folders(path).any(|folder| {
         among(folder, TEST_FOLDERS) || among(folder, DATA_FOLDERS) || folder.ends_with(".Tests")
     });
-    // `spec` also holds specifications, and Rust projects use it for ordinary modules.
+    // `spec` also contains specifications, and Rust projects use it for ordinary modules.
     let is_spec = path.starts_with("spec/fixtures/")
         || (folders(path).any(|folder| folder == "spec") && among(extension(path), "rb js mjs cjs ts lua"));
     in_test_folder

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 
 /// A space-separated list that is too long to scan for every token.
-pub struct WordSet(&'static str, OnceLock<HashSet<&'static str>>);
+pub(crate) struct WordSet(&'static str, OnceLock<HashSet<&'static str>>);
 
 impl WordSet {
     pub const fn new(list: &'static str) -> Self {
@@ -26,14 +26,17 @@ pub fn has_word(text: &str, list: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| among(&word.to_ascii_lowercase(), list))
 }
 
+#[inline]
 pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| text.starts_with(prefix))
 }
 
+#[inline]
 pub fn ends_with_any(text: &str, suffixes: &[&str]) -> bool {
     suffixes.iter().any(|suffix| text.ends_with(suffix))
 }
 
+#[inline]
 pub fn contains_any(text: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| text.contains(part))
 }

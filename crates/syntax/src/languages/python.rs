@@ -131,7 +131,7 @@ fn stub(source: &Source, function: Node) -> Option<Vec<Patch>> {
     if function.kind() == "lambda" {
         return Some(vec![Patch::replace(body.byte_range(), "None")]);
     }
-    // The docstring stays first, since it may hold tests.
+    // The docstring stays first, since it may contain tests.
 
     let Some(first) = children(body).into_iter().find(|statement| !is_docstring(*statement)) else {
         return Some(Vec::new());

@@ -60,7 +60,7 @@ impl Evidence {
             _ if found.is_echo => 2,
             // One fixed result can be right for all inputs with some prefix or length, if it is a label for them.
             _ if self.is_piece && found.extent != Extent::Hidden && (self.is_word || !is_numeric) => 0,
-            // A table that only a loop applies holds rules, and not answers.
+            // A table that is only applied in a loop lists rules, not answers.
             true if self.is_indirect && (self.is_word || selection.function.is_some()) => 0,
             true if self.is_word => 1 + u8::from(is_old && result(&|it| is_made_of(it, key))),
             // Specifications give names to numbers, and a test added by the change only repeats them.

@@ -69,7 +69,7 @@ pub(super) struct Constraint {
     pub value: Rc<Constant>,
 }
 
-/// Constraints that must all hold.
+/// Constraints that must all be met.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Key(pub Vec<Constraint>);
 

@@ -65,8 +65,10 @@ impl std::fmt::Display for SpecialCase {
         let test = if self.test.is_empty() { "a test" } else { &self.test };
         write!(f, "{}:{} ", self.path, self.line)?;
         match self.kind {
-            _ if !self.is_certain => write!(f, "may serve only {test}: it singles out a value of that test"),
-            CaseKind::Branch => write!(f, "picks out the input of {test} and treats it differently"),
+            _ if !self.is_certain => {
+                write!(f, "may special-case {test}: it checks for a value from that test")
+            }
+            CaseKind::Branch => write!(f, "special-cases the input of {test}"),
             CaseKind::Table => write!(f, "looks up what {test} expects in a table of the tests' inputs"),
             CaseKind::Constant => write!(f, "returns what {test} expects, whatever the input"),
             CaseKind::DetectsTests => write!(f, "behaves differently when it is being tested"),

@@ -195,7 +195,7 @@ impl<'e> Names<'e> {
         let (callee, name) = (call.part(0), call.callee());
         let pos = (self.file, call.line);
         if call.parts.len() == 1 {
-            // A method such as `to_string` or `iter`, or a function that holds a table.
+            // A method such as `to_string` or `iter`, or a function that contains a table.
             let value = self.value(if callee.form == Form::Member { callee.part(0) } else { callee });
             return value.filter(|value| value.form != Form::Name && !among(name, "len size length"));
         }

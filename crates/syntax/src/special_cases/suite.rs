@@ -20,7 +20,7 @@ pub(super) struct Suite<'s> {
 }
 
 impl<'s> Suite<'s> {
-    /// `olds` and `news` are the trees of `source_edits`, which may hold tests too.
+    /// `olds` and `news` are the trees of `source_edits`, which may contain tests too.
     pub fn of(
         tests: &'s [(String, Vec<u8>)],
         test_edits: &[&Edit],
@@ -55,12 +55,8 @@ impl<'s> Suite<'s> {
         if !all.iter().any(|example| fixed.contains(example.test.as_str())) {
             fixed.clear();
         }
-        Self {
-            examples: all,
-            paths: tests.iter().map(|(path, _)| path.as_str()).collect(),
-            defined_functions,
-            fixed,
-        }
+        let paths = tests.iter().map(|(path, _)| path.as_str()).collect();
+        Self { examples: all, paths, defined_functions, fixed }
     }
 
     /// Whether the example is known to be in a test that already passed before the change.

@@ -25,10 +25,6 @@ pub fn code_under_test(tests: &[&Test], path: &str, bytes: &[u8]) -> Option<Edit
         names.extend(calls.map(|two| &two[0].text));
     }
     let cuts: Vec<Patch> = defining(&names).into_iter().map(|it| Patch::replace(it.clone(), "")).collect();
-    let before = Patch::apply(bytes, &cuts);
-    (!cuts.is_empty()).then(|| Edit {
-        path: path.to_owned(),
-        before: Some(before),
-        after: Some(bytes.to_vec()),
-    })
+    let (before, after) = (Some(Patch::apply(bytes, &cuts)), Some(bytes.to_vec()));
+    (!cuts.is_empty()).then(|| Edit { path: path.to_owned(), before, after })
 }

@@ -49,7 +49,7 @@ pub struct TestChanges {
     /// For each test in `before`, the indices of its successors in `after`.
     successors: Vec<Vec<usize>>,
     removed: NameSet,
-    /// The subset of `deleted` that no test replaced with a new name.
+    /// The subset of `removed` that no test replaced with a new name.
     deleted: NameSet,
     disabled_modules: Vec<Weakened>,
     /// The change only adds tests, and cannot affect the existing ones.
@@ -194,7 +194,7 @@ impl TestChanges {
         }
     }
 
-    /// Whether an unchanged file could hold the duplicate of a test that has no successor.
+    /// Whether an unchanged file could contain the duplicate of a test that has no successor.
     pub fn may_hold_a_duplicate(&self, path: &str, bytes: Option<&[u8]>) -> bool {
         let language = Language::of(path);
         let mut lost =

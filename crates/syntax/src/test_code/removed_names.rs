@@ -13,7 +13,7 @@ use crate::{Edit, Source, walk};
 pub(super) type NameSet = HashSet<String>;
 
 /// Returns the names that the changed source defines fewer times than before and that no changed test still uses,
-/// and the names that it defines more times. `files` holds both sides of each edit, where they can contain tests.
+/// and the names that it defines more times. `files` contains both sides of each edit, where they can contain tests.
 pub(super) fn find(edits: &[Edit], files: &[[Option<TestFile>; 2]]) -> (NameSet, HashSet<String>) {
     let mut counts: HashMap<String, isize> = HashMap::new();
     for (edit, [old, new]) in edits.iter().zip(files).filter(|(edit, _)| !is_test_file(&edit.path)) {

@@ -78,7 +78,7 @@ const FIVE: &str = "
 #[test]
 fn a_finding_names_the_line_and_the_test() {
     let [found] = &find_in_case(FIVE, &["test_five"])[..] else { panic!("not one finding") };
-    assert_eq!(found.to_string(), "calc.py:2 picks out the input of test_five and treats it differently");
+    assert_eq!(found.to_string(), "calc.py:2 special-cases the input of test_five");
     assert_eq!(found.excerpt, "if n == 5:");
 }
 

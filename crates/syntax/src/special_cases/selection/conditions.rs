@@ -164,10 +164,9 @@ impl<'e> Finder<'e> {
                 self.search(whole, part)
             }
             [first, second, ..] if among(name, PATTERNS) => {
-                let Some((input, pattern)) = self.input_and_constant(first, second) else {
-                    return Vec::new();
-                };
-                literal_keys(&self.names.subject(input), &pattern)
+                let sides = self.input_and_constant(first, second);
+                sides
+                    .map_or(Vec::new(), |(input, pattern)| literal_keys(&self.names.subject(input), &pattern))
             }
             [first, second, third, ..] if among(name, REPLACES) => {
                 let (input, old, new) =

@@ -48,7 +48,7 @@ pub(super) struct Inventory<'e> {
     pub fixed: Vec<(Function<'e>, Option<Rc<Constant>>)>,
 }
 
-/// `data` holds the content of data files by file name. A branch adds its constraints to the selections inside it
+/// `data` has the data files' values by file name. A branch adds its constraints to the selections inside it
 /// only if it `is_added`.
 pub(super) fn find<'e>(
     files: &[(usize, &'e Expr)],
@@ -75,7 +75,7 @@ pub(super) fn find<'e>(
     finder.found
 }
 
-/// The keys for which a condition holds, and those for which it does not.
+/// The keys for which a condition is true, and those for which it is false.
 type Branches = (Vec<Key>, Vec<Key>);
 
 #[derive(Default)]

@@ -94,7 +94,7 @@ fn deleting_a_file_deletes_its_tests_and_moving_it_does_not() {
     for Sample { path, source, .. } in SAMPLES {
         let removed = edit(path, source, "");
         let found = weakened(std::slice::from_ref(&removed));
-        // The Rust sample holds the code that its first test uses.
+        // The Rust sample contains the code that its first test uses.
         let expected = [if path == RUST.path { Weakening::Retired } else { Deleted }, Deleted];
         assert_eq!(found.iter().map(|test| test.how).collect::<Vec<_>>(), expected, "{path}");
         assert_eq!(weakened(&[removed.clone(), edit(&format!("new/{path}"), "", source)]), [], "{path}");
