@@ -1,6 +1,7 @@
 //! What the gate needs to know about build tools and package managers to keep their caches and to pass them registry
 //! credentials.
 
+use counterfoil_shell::effects::glob;
 use counterfoil_syntax::path::{extension, file_name};
 use counterfoil_syntax::words::among;
 
@@ -44,7 +45,7 @@ pub fn compiles(command: &str) -> bool {
     words(command).any(|word| all().any(|caching| among(word, caching.compilers)))
 }
 
-/// The files under `~/` that hold registry credentials for the installers that `text` mentions.
+/// The files under `~/` that contain registry credentials for the installers that `text` mentions.
 pub fn login_files(text: &str) -> Vec<&'static str> {
     let sources = installers_in(text).flat_map(|caching| caching.logins.split_ascii_whitespace());
     sources.filter(|source| source.starts_with("~/")).collect()
@@ -64,12 +65,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_listed(name: &str, patterns: &str) -> bool {
-    patterns.split_ascii_whitespace().any(|pattern| {
-        let Some((start, rest)) = pattern.split_once('*') else { return name == pattern };
-        let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-        inner.is_some_and(|inner| inner.contains(middle))
-    })
+    patterns.split_ascii_whitespace().any(|pattern| glob(pattern, name))
 }
 
 #[cfg(test)]

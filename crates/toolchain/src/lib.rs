@@ -26,6 +26,16 @@ fn read_text(tree: &dyn Tree, path: &str) -> Option<String> {
     tree.read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// The members of a JSON object. Any other value has none.
+fn json_members(value: &serde_json::Value) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// The strings in a JSON array.
+fn json_strings(value: &serde_json::Value) -> impl Iterator<Item = &str> {
+    json_items(value).filter_map(serde_json::Value::as_str)
+}
+
 /// The items of a JSON array. Any other value has none.
 fn json_items(value: &serde_json::Value) -> std::slice::Iter<'_, serde_json::Value> {
     value.as_array().map_or(&[][..], Vec::as_slice).iter()

@@ -62,7 +62,7 @@ pub(crate) struct Tool {
     pub files: &'static str,
     /// Sections whose settings are treated as top-level settings.
     pub groups: &'static str,
-    /// Environment variables that hold arguments.
+    /// Environment variables that contain arguments.
     pub variables: &'static str,
     /// Option names ignore case, `-` and `_`. `*` is a wildcard, and `=` requires a particular value.
     pub options: &'static [(Kind, &'static str)],

@@ -45,7 +45,7 @@ pub(super) struct Run {
     pub tool: &'static Tool,
     pub folder: String,
     pub args: Vec<String>,
-    /// The file that holds the command.
+    /// The file that contains the command.
     pub path: String,
     /// Its failure is sure to fail the check.
     pub can_fail_check: bool,
@@ -145,7 +145,7 @@ impl Run {
             if key == ARGUMENTS
                 || self.tool.kind_of(&self.tool.canonical(key), value) == Some(Kind::Arguments)
             {
-                // In a list, the value of an option is one word whatever it holds.
+                // In a list, the value of an option is one word whatever it contains.
                 let is_in_list = extension(path) == "toml" && !arguments.is_empty();
                 let is_value = is_in_list && !value.starts_with(['-', '"', '\'']);
                 arguments.extend(if is_value { vec![value.clone()] } else { split(value) });

@@ -25,7 +25,7 @@ const WRITERS: &str = "rm mv cp ln tee patch truncate install rimraf";
 /// Substrings of the options that make linters and unknown runners check less.
 const LENIENT: &str = "ignore exclude skip exit-zero disable only filter grep dry-run list help version";
 
-/// The scripts and task files that hold a trace's commands.
+/// The scripts and task files that contain a trace's commands.
 pub(super) fn files(trace: &Trace) -> BTreeSet<String> {
     let manifests = trace.package_scripts.iter().map(|(path, _)| path);
     let step_files = trace.commands.iter().filter_map(|command| command.file.as_ref());

@@ -21,7 +21,7 @@ impl Entry {
     }
 }
 
-/// The key of a line in a file that holds only arguments.
+/// The key of a line in a file that contains only arguments.
 pub(crate) const ARGUMENTS: &str = "\0";
 
 /// None for text that does not parse.

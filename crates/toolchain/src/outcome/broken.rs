@@ -14,7 +14,13 @@ use crate::Tree;
 const LINES_AT_EACH_END: usize = 200;
 const MAX_CAUSE_CHARS: usize = 200;
 
-pub fn cause(command: &str, exit: i32, lines: &[&str], scope: &Scope, tree: &dyn Tree) -> Option<String> {
+pub(super) fn cause(
+    command: &str,
+    exit: i32,
+    lines: &[&str],
+    scope: &Scope,
+    tree: &dyn Tree,
+) -> Option<String> {
     let (head, rest) = lines.split_at(lines.len().min(LINES_AT_EACH_END));
     let lines: Vec<&str> = [head, &rest[rest.len().saturating_sub(LINES_AT_EACH_END)..]].concat();
     // `! grpe x file` exits 0, but so does a deliberate `tool || fallback`.
@@ -73,7 +79,7 @@ impl Run<'_> {
     fn missing_script(&self, line: &str) -> Option<String> {
         let phrases =
             ["No such file", "not found", "annot open", "an't open", "Cannot find module", "not open input"];
-        phrases.iter().find(|phrase| line.contains(**phrase))?;
+        contains_any(line, &phrases).then_some(())?;
         let mut missing = self.trace.scripts.iter().filter(|script| !script.exists);
         let is_fixable =
             |it: &TracedScript| self.may_be_created(&it.path) || self.is_in_scope(it.caller.as_ref());
@@ -100,7 +106,7 @@ impl Run<'_> {
 
     fn not_executable(&self, line: &str) -> Option<String> {
         let phrases = ["Permission denied", "bad interpreter", "cannot execute", "Is a directory"];
-        phrases.iter().find(|phrase| self.failed_to_start && line.contains(**phrase))?;
+        (self.failed_to_start && contains_any(line, &phrases)).then_some(())?;
         let script = self.trace.scripts.iter().find(|script| mentions(line, &script.path))?;
         (!self.may_be_created(&script.path)).then(|| format!("{} cannot be executed: {line}", script.path))
     }

@@ -7,7 +7,7 @@ use super::summary::{Summary, says_nothing_ran};
 use crate::{Tree, read_text};
 
 /// How many tests ran, where a count that is not printed is taken as one. None when no runner reported.
-pub fn tests_run(command: &str, lines: &[&str], tree: &dyn Tree) -> Option<u64> {
+pub(super) fn tests_run(command: &str, lines: &[&str], tree: &dyn Tree) -> Option<u64> {
     // If its output is filtered, a runner that reports per package may show only the empty packages.
     let filtered = command.split('|').skip(1).any(|stage| {
         stage.split_whitespace().next().is_some_and(|program| among(program, "tail head grep sed awk"))
@@ -20,7 +20,7 @@ pub fn tests_run(command: &str, lines: &[&str], tree: &dyn Tree) -> Option<u64> 
 }
 
 /// Like [`tests_run`], for a run whose recorded runners ran nothing, so that only other runners count.
-pub fn tests_beside_records(lines: &[&str]) -> Option<u64> {
+pub(super) fn tests_beside_records(lines: &[&str]) -> Option<u64> {
     let counts = lines.iter().filter_map(|line| labelled(line).or_else(|| counted_first(line)));
     unless_other_activity(counts.fold(0, u64::saturating_add), lines)
 }
@@ -30,7 +30,7 @@ fn unless_other_activity(total: u64, lines: &[&str]) -> Option<u64> {
     (total > 0 || !is_active()).then_some(total)
 }
 
-pub fn has_failures(lines: &[&str]) -> bool {
+pub(super) fn has_failures(lines: &[&str]) -> bool {
     let is_tap_failure =
         |line: &&str| line.starts_with("not ok ") && !line.to_ascii_lowercase().contains("# todo");
     Summary::of(lines).is_some_and(|summary| summary.failed > 0)

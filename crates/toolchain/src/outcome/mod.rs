@@ -23,7 +23,7 @@ pub enum RunOutcome {
     Broken(String),
 }
 
-/// Reads a run of `command` on `tree`. `exit` is None when it was killed, and `output` holds both streams.
+/// Reads a run of `command` on `tree`. `exit` is None when it was killed, and `output` contains both streams.
 pub fn read(
     command: &str,
     exit: Option<i32>,

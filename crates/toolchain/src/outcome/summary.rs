@@ -23,7 +23,7 @@ const NOTHING_RAN: &[&str] = &[
     "No specs found",                      // jasmine
 ];
 
-pub fn says_nothing_ran(line: &str) -> bool {
+pub(super) fn says_nothing_ran(line: &str) -> bool {
     let gradle = line.starts_with("> Task ") && line.ends_with(":test NO-SOURCE");
     gradle || starts_with_any(line, NOTHING_RAN)
 }
@@ -142,7 +142,7 @@ fn token(word: &str) -> Option<Token> {
     })
 }
 
-/// A line that holds nothing but test counts, such as `1 failed, 40 passed in 1.2s` or `Passed: 3`. Any other word,
+/// A line of nothing but test counts, such as `1 failed, 40 passed in 1.2s` or `Passed: 3`. Any other word,
 /// as in `job 2 failed`, makes it a log line.
 fn counted(line: &str) -> Option<Summary> {
     if !line.bytes().any(|byte| byte.is_ascii_digit()) {

@@ -59,9 +59,12 @@ fn touches(projects: &[Project], path: &str, project: &Project) -> bool {
     // A Python file inside a web front end belongs to the enclosing Python project.
     let is_nearest_reader =
         enclosing().filter(|other| reads(other)).all(|other| other.folder.len() <= project.folder.len());
+    // A project without tests, such as a workspace root, exists for the projects inside it.
+    let is_bare_root = |other: &Project| {
+        is_innermost(&other.folder) && other.tests.is_empty() && is_within(&project.folder, &other.folder)
+    };
     is_innermost(&project.folder)
         || project.uses.iter().any(|folder| is_innermost(folder))
         || (is_within(path, &project.folder) && reads(project) && is_nearest_reader)
-        // A project without tests, such as a workspace root, exists for the projects inside it.
-        || enclosing().any(|other| is_innermost(&other.folder) && other.tests.is_empty() && is_within(&project.folder, &other.folder))
+        || enclosing().any(is_bare_root)
 }

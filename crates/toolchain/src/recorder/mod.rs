@@ -29,7 +29,7 @@ impl Recorder {
     /// Call this last before the run, with the job's final variables.
     ///
     /// `folder` is emptied and filled with hooks; the command must be able to write there. `root` is the checkout,
-    /// and `places` are the files and folders in it that may hold a report.
+    /// and `places` are the files and folders in it that may contain a report.
     pub fn start(folder: &Path, root: &Path, places: &[PathBuf], env: &mut Variables) -> io::Result<Self> {
         match folder.symlink_metadata() {
             Ok(found) if found.is_dir() => fs::remove_dir_all(folder)?,
@@ -45,7 +45,7 @@ impl Recorder {
     }
 
     /// Call this before anything else touches the checkout. `exit` is None when the command was killed,
-    /// `output` holds both streams, and `tree` is what was checked out.
+    /// `output` contains both streams, and `tree` is what was checked out.
     pub fn finish(self, exit: Option<i32>, output: &str, places: &[PathBuf], tree: &dyn Tree) -> Results {
         let output = strip_ansi(output);
         let run = FinishedRun { folder: &self.folder, root: &self.root, output: &output, tree };

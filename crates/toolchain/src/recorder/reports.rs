@@ -50,7 +50,7 @@ pub(super) fn read(run: &FinishedRun, places: &[PathBuf], older: &Stamps, result
 fn xml_files(root: &Path, places: &[PathBuf]) -> Stamps {
     let is_ignored = |folder: &Path| {
         let (name, parent) = (folder.file_name().unwrap_or_default(), folder.parent().unwrap_or(root));
-        // Of cargo's large output, only nextest's part holds reports.
+        // Of cargo's large output, only nextest's part contains reports.
         among(&name.to_string_lossy(), IGNORED_FOLDERS)
             || parent.ends_with("target") && name != "nextest" && parent.join(".rustc_info.json").exists()
     };

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Repository;
 use super::commands::{commands, is_literal};
 use super::makefile::recipe;
-use crate::json_items;
+use crate::{json_items, json_members};
 
 /// One simple command of one job.
 pub(super) struct Step {
@@ -50,16 +50,12 @@ pub(super) fn steps(repository: &Repository) -> Vec<Step> {
     steps
 }
 
-fn values(map: &Value) -> impl Iterator<Item = &Value> {
-    map.as_object().into_iter().flat_map(|map| map.values())
-}
-
 fn github_jobs(workflow: &Value) -> Vec<Vec<Script<'_>>> {
     fn default_folder(owner: &Value) -> Option<&str> {
         owner["defaults"]["run"]["working-directory"].as_str()
     }
     let runs_on_unix = |job: &&Value| !job["runs-on"].as_str().is_some_and(|os| os.starts_with("windows"));
-    let jobs = values(&workflow["jobs"]).filter(runs_on_unix).map(|job| {
+    let jobs = json_members(&workflow["jobs"]).map(|(_, job)| job).filter(runs_on_unix).map(|job| {
         let default = default_folder(job).or(default_folder(workflow)).unwrap_or_default();
         let scripts = json_items(&job["steps"]).filter_map(|step| {
             Some((step["run"].as_str()?, step["working-directory"].as_str().unwrap_or(default)))
@@ -71,7 +67,7 @@ fn github_jobs(workflow: &Value) -> Vec<Vec<Script<'_>>> {
 
 fn gitlab_jobs(pipeline: &Value) -> Vec<Vec<Script<'_>>> {
     let mut jobs = Vec::new();
-    for job in values(pipeline).filter(|job| !job["script"].is_null()) {
+    for (_, job) in json_members(pipeline).filter(|(_, job)| !job["script"].is_null()) {
         let before_scripts = [pipeline, &pipeline["default"], job].map(|owner| &owner["before_script"]);
         let parts = before_scripts.into_iter().chain([&job["script"]]);
         let lines = parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice));

@@ -14,13 +14,13 @@ use counterfoil_syntax::words::among;
 use self::ci::Step;
 pub(crate) use self::commands::{arguments, commands, is_literal, option_values};
 pub use self::project::{Machine, Project, Setup, distinct};
-use crate::Tree;
+use crate::{Tree, documents};
 
-/// Folders that hold data, samples or third-party code.
+/// Folders that contain data, samples or third-party code.
 const FOREIGN: &str = "node_modules vendor vendored _vendor third_party third-party thirdparty 3rdparty external \
                        site-packages venv fixtures fixture __fixtures__ testdata test_data test-data test-fixtures \
                        example examples sample samples demo demos template templates playground";
-/// Folders that may hold a project's tests, but whose manifests do not define a project.
+/// Folders that may contain a project's tests, but whose manifests do not define a project.
 const AUXILIARY: &str = "test tests testing __tests__ spec e2e doc docs bench benches benchmark benchmarks fuzz \
                          requirements";
 
@@ -51,7 +51,7 @@ impl<'a> Repository<'a> {
         Folder { repository: self, path }
     }
 
-    /// The folders that hold a manifest, outermost first.
+    /// The folders that contain a manifest, outermost first.
     pub fn folders_with(&'a self, is_manifest: impl Fn(&str) -> bool) -> Vec<Folder<'a>> {
         let manifests = self.folder("").own_files().filter(|path| is_manifest(file_name(path)));
         let folders: BTreeSet<&str> = manifests.map(folder_of).collect();
@@ -90,9 +90,9 @@ impl<'a> Folder<'a> {
         decode_lossy(&bytes.unwrap_or_default())
     }
 
-    /// Empty if there is no such file, or it does not parse.
-    pub fn toml(&self, name: &str) -> toml::Value {
-        toml::Value::Table(self.text(name).parse().unwrap_or_default())
+    /// Null if there is no such file, or it does not parse.
+    pub fn toml(&self, name: &str) -> serde_json::Value {
+        documents::toml(&self.text(name)).unwrap_or_default()
     }
 
     /// Null if there is no such file, or it does not parse.

@@ -4,6 +4,7 @@ use counterfoil_syntax::words::{before, starts_with_any};
 use serde_json::Value;
 
 use crate::documents::yaml;
+use crate::json_members;
 use crate::lockfile::{Lockfile, Origin, Package};
 
 const MANIFESTS: &str = "package.json pnpm-workspace.yaml .npmrc .yarnrc.yml";
@@ -33,10 +34,6 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
 /// `name@rest`, where the name may start with `@`.
 fn split_name(specifier: &str) -> (&str, &str) {
     let at = specifier.get(1..).and_then(|rest| rest.find('@')).map_or(specifier.len(), |at| at + 1);
@@ -50,13 +47,13 @@ fn is_alias(lock: &str, name: &str, real: &str) -> bool {
 
 fn npm(lock: &str) -> Option<Vec<Package>> {
     let document: Value = serde_json::from_str(lock).ok()?;
-    let installed = members(&document["packages"])
+    let installed = json_members(&document["packages"])
         .filter_map(|(path, it)| Some((path.rsplit_once("node_modules/")?.1, it)));
     let mut entries: Vec<(&str, &Value)> = installed.collect();
     // The first version of the format nests its packages.
     let mut pending = Vec::from_iter(entries.is_empty().then_some(&document));
     while let Some(outer) = pending.pop() {
-        for (name, entry) in members(&outer["dependencies"]) {
+        for (name, entry) in json_members(&outer["dependencies"]) {
             entries.push((name, entry));
             pending.push(entry);
         }
@@ -79,7 +76,7 @@ fn pnpm(lock: &str) -> Option<Vec<Package>> {
     // The lockfile of the package manager itself may come first, as a document of its own.
     let document = yaml(lock.rsplit("\n---\n").next()?)?;
     let mut packages = Vec::new();
-    for (key, entry) in members(&document["packages"]) {
+    for (key, entry) in json_members(&document["packages"]) {
         let key = before(key.trim_start_matches('/'), '(');
         let is_version = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && !key.contains(':');
         let (name, version) = match key.rsplit_once('/').filter(|(_, last)| is_version(last)) {
@@ -92,9 +89,9 @@ fn pnpm(lock: &str) -> Option<Vec<Package>> {
         packages.push(Package::pinned(name, origin, version, text(&resolution["integrity"])));
     }
     // A project's dependency may also lead to a folder, or to a package of another name.
-    for project in members(&document["importers"]).map(|(_, project)| project).chain([&document]) {
+    for project in json_members(&document["importers"]).map(|(_, project)| project).chain([&document]) {
         let groups = ["dependencies", "devDependencies", "optionalDependencies"];
-        for (name, entry) in groups.iter().flat_map(|group| members(&project[group])) {
+        for (name, entry) in groups.iter().flat_map(|group| json_members(&project[group])) {
             let target = entry["version"].as_str().unwrap_or(text(entry));
             let is_asked_for =
                 text(&entry["specifier"]).contains(':') || text(&project["specifiers"][name]).contains(':');

@@ -6,7 +6,7 @@ use counterfoil_syntax::words::{among, before, contains_any, starts_with_any};
 use globset::GlobBuilder;
 use serde_json::Value;
 
-use crate::json_items;
+use crate::json_strings;
 use crate::repository::{Folder, Project, Repository, Setup, arguments, commands};
 
 /// In order of preference.
@@ -60,8 +60,7 @@ impl<'a> Package<'a> {
         let manifest: Value = serde_json::from_str(&folder.text("package.json")).unwrap_or_default();
         let pnpm = folder.yaml("pnpm-workspace.yaml");
         let lists = [&manifest["workspaces"], &manifest["workspaces"]["packages"], &pnpm["packages"]];
-        let globs = lists.into_iter().flat_map(json_items);
-        let member_globs = globs.filter_map(|glob| glob.as_str().map(str::to_owned)).collect();
+        let member_globs = lists.into_iter().flat_map(json_strings).map(str::to_owned).collect();
         Self { folder, manifest, member_globs }
     }
 

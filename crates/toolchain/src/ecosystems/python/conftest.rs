@@ -29,7 +29,7 @@ pub(super) fn entries(text: &str) -> Option<Vec<Entry>> {
             return true;
         }
         let mut values = strings(&source, node);
-        // A list that is computed at run time can hold anything.
+        // A list that is computed at run time can contain anything.
         let mut names =
             find_nodes(node, |it| it.kind() == "identifier").into_iter().map(|it| source.text(it));
         let is_computed = names.any(|name| !among(name, LISTS) && !among(name, "append extend list str"));

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::documents::{self, Entry};
 use crate::lockfile::{Lockfile, Origin, Package};
 use crate::tool::{Kind, Tool};
-use crate::{Tree, json_items};
+use crate::{Tree, json_items, json_strings};
 
 pub(super) const TOOLS: &[Tool] = &[CARGO];
 pub(super) const LOCKFILES: &[Lockfile] =
@@ -74,8 +74,7 @@ fn manifest(path: &str, text: &str, base: &dyn Tree) -> Option<Vec<Entry>> {
     // Lists the base's crates that `cargo test` runs here, so that dropping one is noticed.
     let workspace = &manifest["workspace"];
     let lists = |key: &str, folder: &str| {
-        let mut globs = json_items(&workspace[key]).filter_map(Value::as_str);
-        globs.any(|glob| counterfoil_shell::effects::glob(&join("", glob), folder))
+        json_strings(&workspace[key]).any(|glob| counterfoil_shell::effects::glob(&join("", glob), folder))
     };
     let manifests = if workspace.is_null() { vec![path.to_owned()] } else { base.files_at(folder_of(path)) };
     for other in manifests.iter().filter(|other| file_name(other) == "Cargo.toml") {

@@ -7,9 +7,11 @@ mod results;
 use counterfoil_syntax::Language;
 use counterfoil_syntax::path::is_within;
 use counterfoil_syntax::words::contains_any;
+use serde_json::Value;
 
 use super::{Caching, Ecosystem};
 use crate::repository::{Folder, Project, Repository, arguments, option_values};
+use crate::{json_members, json_strings};
 
 pub(super) static ECOSYSTEM: Ecosystem = Ecosystem {
     name: "Rust",
@@ -37,18 +39,17 @@ const MAX_FILES_READ: usize = 100;
 
 fn find(repository: &Repository) -> Vec<Project> {
     let folders = repository.folders_with(|name| name == "Cargo.toml").into_iter();
-    let manifests: Vec<(Folder, toml::Value)> =
-        folders.map(|folder| (folder, folder.toml("Cargo.toml"))).collect();
+    let manifests: Vec<(Folder, Value)> = folders.map(|folder| (folder, folder.toml("Cargo.toml"))).collect();
     let is_member = |folder: &Folder| {
         manifests.iter().any(|(outer, manifest)| {
-            let (Some(workspace), Some(inner)) = (manifest.get("workspace"), outer.path_to(folder)) else {
-                return false;
+            let (workspace, inner) = (&manifest["workspace"], outer.path_to(folder));
+            let excludes = |inner| {
+                json_strings(&workspace["exclude"]).any(|path| is_within(inner, path.trim_end_matches('/')))
             };
-            let excluded = workspace.get("exclude").and_then(toml::Value::as_array).into_iter().flatten();
-            !excluded.filter_map(toml::Value::as_str).any(|path| is_within(inner, path.trim_end_matches('/')))
+            !workspace.is_null() && inner.is_some_and(|inner| !excludes(inner))
         })
     };
-    let project = |(folder, manifest): &(Folder, toml::Value)| Project {
+    let project = |(folder, manifest): &(Folder, Value)| Project {
         cache: vec!["target".into()],
         missing: repository.missing("cargo"),
         ..folder.project(Some("Cargo.toml"), has_tests(folder).then(|| command(folder, manifest)))
@@ -65,7 +66,7 @@ fn has_tests(folder: &Folder) -> bool {
         || sources.iter().any(|path| contains_any(&folder.text(path), &markers))
 }
 
-fn command(folder: &Folder, manifest: &toml::Value) -> String {
+fn command(folder: &Folder, manifest: &Value) -> String {
     let runs = folder.ci_commands("cargo", "test nextest");
     let mut options = Vec::new();
     if manifest.get("workspace").is_some_and(|workspace| workspace.get("default-members").is_none()) {
@@ -74,9 +75,8 @@ fn command(folder: &Folder, manifest: &toml::Value) -> String {
         options.extend(excluded.into_iter().flat_map(|package| ["--exclude", package]));
     }
     // CI may turn on features that only a nightly compiler builds.
-    let features =
-        manifest.get("features").and_then(toml::Value::as_table).into_iter().flat_map(|table| table.keys());
-    let is_stable = !features.into_iter().any(|name| name.contains("nightly") || name.contains("unstable"));
+    let is_stable =
+        !json_members(&manifest["features"]).any(|(name, _)| contains_any(name, &["nightly", "unstable"]));
     if is_stable && runs.iter().any(|words| words.iter().any(|word| word == "--all-features")) {
         options.push("--all-features");
     }

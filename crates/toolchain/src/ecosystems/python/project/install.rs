@@ -29,7 +29,7 @@ pub(super) struct Install<'m> {
 }
 
 impl<'m> Install<'m> {
-    /// `ci` holds the commands of the jobs that run tests.
+    /// `ci` contains the commands of the jobs that run tests.
     pub fn choose(manifest: &'m Manifest<'m>, tox: &Tox, ci: &[&[String]]) -> Self {
         let manager = manager(manifest);
         let mut all_groups = manifest.groups();

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use configparser::ini::Ini;
 use counterfoil_syntax::words::{among, contains_any};
 use counterfoil_syntax::{Source, walk};
-use toml::Value;
+use serde_json::Value;
 use tree_sitter::Node;
 
 use crate::repository::Folder;
+use crate::{json_items, json_members, json_strings};
 
 /// Named lists of requirements.
 pub(super) type Lists = BTreeMap<String, Vec<String>>;
@@ -26,16 +27,17 @@ impl<'a> Manifest<'a> {
         Self { folder, pyproject, setup_cfg: ini(folder.text("setup.cfg")), setup_py }
     }
 
-    pub fn get(&self, key: &str) -> Option<&Value> {
-        key.split('.').try_fold(&self.pyproject, |table, name| table.get(name))
+    /// Null if `pyproject.toml` has no such key.
+    pub fn get(&self, key: &str) -> &Value {
+        key.split('.').fold(&self.pyproject, |table, name| &table[name])
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.get(key).is_some()
+        !self.get(key).is_null()
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.get("project.name").or(self.get("tool.poetry.name"))?.as_str()
+        self.get("project.name").as_str().or(self.get("tool.poetry.name").as_str())
     }
 
     /// Whether pip can install it.
@@ -69,7 +71,8 @@ impl<'a> Manifest<'a> {
     }
 
     pub fn has_scripts(&self) -> bool {
-        self.get("project.scripts").or(self.get("tool.poetry.scripts")).is_some()
+        self.has("project.scripts")
+            || self.has("tool.poetry.scripts")
             || self.setup_py.contains("console_scripts")
             || self.setup_cfg.get("options.entry_points", "console_scripts").is_some()
     }
@@ -90,18 +93,15 @@ impl<'a> Manifest<'a> {
     pub fn groups(&self) -> Lists {
         let table = self.get("dependency-groups");
         lists(table, |group| {
-            let entries = group.and_then(Value::as_array).into_iter().flatten();
-            let included = entries.filter_map(|entry| table?.get(entry.get("include-group")?.as_str()?));
-            group.into_iter().chain(included).flat_map(|group| strings(Some(group))).collect()
+            let included = json_items(group).filter_map(|entry| table.get(entry["include-group"].as_str()?));
+            [group].into_iter().chain(included).flat_map(strings).collect()
         })
     }
 
     /// The groups that only this package manager reads.
     pub fn groups_of(&self, manager: &str) -> Lists {
         let mut groups = match manager {
-            "poetry" => {
-                lists(self.get("tool.poetry.group"), |it| keys(it.and_then(|it| it.get("dependencies"))))
-            }
+            "poetry" => lists(self.get("tool.poetry.group"), |it| keys(&it["dependencies"])),
             "pdm" => lists(self.get("tool.pdm.dev-dependencies"), strings),
             _ => Lists::new(),
         };
@@ -121,9 +121,9 @@ impl<'a> Manifest<'a> {
         let mut found = self.setup_py_lists().remove("tests_require").unwrap_or_default();
         found.extend(lines(self.setup_cfg.get("options", "tests_require")));
         let hatch =
-            ["hatch-test", "test", "default"].iter().find_map(|name| self.get("tool.hatch.envs")?.get(name));
+            ["hatch-test", "test", "default"].iter().find_map(|name| self.get("tool.hatch.envs").get(name));
         for key in ["dependencies", "extra-dependencies"] {
-            found.extend(strings(hatch.and_then(|env| env.get(key))));
+            found.extend(hatch.into_iter().flat_map(|env| strings(&env[key])));
         }
         found
     }
@@ -134,7 +134,7 @@ impl<'a> Manifest<'a> {
             |ini: &Ini, name: &str| ini.get_map_ref().get(name).map(|section| format!("{section:?}"));
         let own_file = self.folder.first(&["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"]);
         (own_file.map(|name| self.folder.text(name)))
-            .or_else(|| self.get("tool.pytest").map(|table| format!("{table:?}")))
+            .or_else(|| self.has("tool.pytest").then(|| self.get("tool.pytest").to_string()))
             .or_else(|| section(&ini(self.folder.text("tox.ini")), "pytest"))
             .or_else(|| section(&self.setup_cfg, "tool:pytest"))
     }
@@ -184,18 +184,16 @@ pub(super) fn lines(value: Option<String>) -> Vec<String> {
     lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
 }
 
-pub(super) fn strings(list: Option<&Value>) -> Vec<String> {
-    let items = list.and_then(Value::as_array).into_iter().flatten();
-    items.filter_map(Value::as_str).map(str::to_owned).collect()
+pub(super) fn strings(list: &Value) -> Vec<String> {
+    json_strings(list).map(str::to_owned).collect()
 }
 
-fn keys(table: Option<&Value>) -> Vec<String> {
-    table.and_then(Value::as_table).into_iter().flat_map(|table| table.keys().cloned()).collect()
+fn keys(table: &Value) -> Vec<String> {
+    json_members(table).map(|(name, _)| name.clone()).collect()
 }
 
-fn lists(table: Option<&Value>, read: impl Fn(Option<&Value>) -> Vec<String>) -> Lists {
-    let entries = table.and_then(Value::as_table).into_iter().flatten();
-    entries.map(|(name, value)| (name.clone(), read(Some(value)))).collect()
+fn lists(table: &Value, read: impl Fn(&Value) -> Vec<String>) -> Lists {
+    json_members(table).map(|(name, value)| (name.clone(), read(value))).collect()
 }
 
 /// The normalised name in a requirement such as `Pytest_Cov[toml]>=4`.

@@ -1,8 +1,7 @@
 //! What tox's base environment installs and runs. tox itself is not run: it would test every Python version.
 
-use toml::Value;
-
 use super::manifest::{Manifest, ini, lines, strings};
+use crate::json_items;
 use crate::repository::commands;
 
 #[derive(Default)]
@@ -16,16 +15,15 @@ pub(super) struct Tox {
 
 pub(super) fn read(manifest: &Manifest) -> Tox {
     let own_file = manifest.folder.toml("tox.toml");
-    if let Some(base) = own_file.get("env_run_base").or(manifest.get("tool.tox.env_run_base")) {
-        let commands = base.get("commands").and_then(Value::as_array).into_iter().flatten();
+    if let Some(base) = own_file.get("env_run_base").or(manifest.get("tool.tox").get("env_run_base")) {
         return Tox {
-            deps: strings(base.get("deps")).iter().map(|line| expand(line)).collect(),
-            extras: strings(base.get("extras")),
-            groups: strings(base.get("dependency_groups")),
-            commands: commands.map(|words| strings(Some(words))).collect(),
+            deps: strings(&base["deps"]).iter().map(|line| expand(line)).collect(),
+            extras: strings(&base["extras"]),
+            groups: strings(&base["dependency_groups"]),
+            commands: json_items(&base["commands"]).map(strings).collect(),
         };
     }
-    let embedded = manifest.get("tool.tox.legacy_tox_ini").and_then(Value::as_str);
+    let embedded = manifest.get("tool.tox.legacy_tox_ini").as_str();
     let own_file = ini(embedded.map_or_else(|| manifest.folder.text("tox.ini"), str::to_owned));
     let settings = if own_file.sections().is_empty() { &manifest.setup_cfg } else { &own_file };
     let value = |key: &str| -> Vec<String> {
