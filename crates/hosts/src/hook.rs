@@ -45,9 +45,9 @@ pub struct HookProtocol {
     pub timeout_unit: Duration,
     /// The variable in which a hook gets the project's root.
     pub project_variable: Option<&'static str>,
-    /// The field of a stop event that holds the reply.
+    /// The field of a stop event that contains the reply.
     pub reply_field: &'static str,
-    /// That field holds the whole turn, including replies that were blocked.
+    /// That field contains the whole turn, including replies that were blocked.
     pub reply_is_whole_turn: bool,
     /// A hook can give the model context before a tool call, and not only after it.
     pub accepts_context_before_tool: bool,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use counterfoil_model::text::shell_word;
+use counterfoil_syntax::words::starts_with_any;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -90,7 +91,7 @@ impl HookInput {
         const INJECTED: [&str; 5] =
             [FEEDBACK_PREFIX, "<task-notification", "<agent-message", "<teammate-message", "<hook_prompt"];
         let mut first_lines = self.prompt.as_str().unwrap_or("").trim_start().lines().take(3);
-        !first_lines.any(|line| INJECTED.iter().any(|prefix| line.starts_with(prefix)))
+        !first_lines.any(|line| starts_with_any(line, &INJECTED))
     }
 
     pub fn is_from_subagent(&self) -> bool {
@@ -99,12 +100,8 @@ impl HookInput {
 
     /// The transcript of the agent or subagent that the event is about. It may not exist yet, or at all.
     pub fn transcript(&self, host: &Host) -> PathBuf {
-        match (
-            &self.agent_transcript_path,
-            &self.transcript_path,
-            &self.agent_id,
-            host.hooks.subagent_transcript,
-        ) {
+        let locate = host.hooks.subagent_transcript;
+        match (&self.agent_transcript_path, &self.transcript_path, &self.agent_id, locate) {
             (Some(own), ..) => own.clone(),
             (None, Some(named), Some(id), Some(locate)) => locate(id, named),
             (None, named, ..) => named.clone().unwrap_or_default(),

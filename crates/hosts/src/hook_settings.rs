@@ -103,7 +103,7 @@ pub fn set_hooks(text: &str, wanted: &[HookEntry]) -> Result<String, SettingsErr
     Ok(render(&root, &settings, "hooks"))
 }
 
-/// Removes the group too, if it holds nothing else.
+/// Removes the group too, if it contains nothing else.
 fn remove_our_hooks(group: CstNode) {
     let Some(entries) = group.as_object().and_then(|group| group.array_value("hooks")) else { return };
     let is_our_hook = |hook: &CstNode| {

@@ -50,10 +50,8 @@ impl Host {
 
     /// The transcripts in `user_folder` of the sessions that started in `project` (an absolute path) or below it.
     pub fn find_transcripts(&self, user_folder: &Path, project: &Path) -> Vec<PathBuf> {
-        self.transcripts
-            .iter()
-            .flat_map(|format| (format.find)(user_folder, &Project::new(project)))
-            .collect()
+        let find = |format: &TranscriptFormat| (format.find)(user_folder, &Project::new(project));
+        self.transcripts.iter().flat_map(find).collect()
     }
 }
 

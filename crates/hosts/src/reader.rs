@@ -14,7 +14,7 @@ use crate::transcript::{Emitter, LocatedEvent, Parser, RecordStatus};
 /// The longest record, and so about the most memory that one transcript can take.
 const MAX_RECORD_BYTES: u64 = 256 * 1024 * 1024;
 
-/// Why a transcript could not be read. That never counts as clean.
+/// Why a transcript could not be read. An unreadable transcript never counts as clean.
 #[derive(Debug, thiserror::Error)]
 pub enum TranscriptError {
     #[error("{0}")]

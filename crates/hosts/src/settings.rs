@@ -21,7 +21,7 @@ pub enum SettingsError {
     Jsonc(#[from] jsonc_parser::errors::ParseError),
     #[error(transparent)]
     Toml(#[from] toml_edit::TomlError),
-    #[error("it does not hold a JSON object")]
+    #[error("it is not a JSON object")]
     NotAnObject,
     #[error("{key} is not {expected}")]
     WrongType { key: String, expected: &'static str },

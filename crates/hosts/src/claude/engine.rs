@@ -63,10 +63,8 @@ fn read_settings(reader: &mut SettingsReader) -> Result<(), UnreadableSettings> 
     // By default it retries an invalid key for three minutes.
     reader.settings.variables.insert("CLAUDE_CODE_MAX_RETRIES".into(), "2".into());
     reader.pass(VARIABLES);
-    if ["BEDROCK", "MANTLE", "ANTHROPIC_AWS"]
-        .iter()
-        .any(|service| reader.is_on(&format!("CLAUDE_CODE_USE_{service}")))
-    {
+    let aws_services = ["BEDROCK", "MANTLE", "ANTHROPIC_AWS"];
+    if aws_services.iter().any(|service| reader.is_on(&format!("CLAUDE_CODE_USE_{service}"))) {
         add_aws_login(reader, None)?;
     }
     if reader.is_on("CLAUDE_CODE_USE_VERTEX") {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use counterfoil_syntax::words::{contains_any, starts_with_any};
 use serde::{Deserialize, Serialize};
 
 use crate::excerpt::{between, clip, head, number_after};
@@ -46,7 +47,7 @@ fn recognises(record: &str) -> bool {
     })
 }
 
-/// Whether a kind of record is known to hold nothing that was said or done.
+/// Whether a kind of record is known to contain nothing that was said or done.
 fn is_bookkeeping(kind: &str) -> bool {
     #[rustfmt::skip]
     const KINDS: &[&str] = &[
@@ -130,7 +131,7 @@ impl State {
         let text = content.string();
         if record.kind.name() == "assistant" {
             if !record.api_error.is_true() && record.message.model.name() != "<synthetic>" {
-                events.push(Event::Message { text, time: record.timestamp.string() });
+                events.message(text, record.timestamp);
             }
             return;
         }
@@ -147,18 +148,16 @@ impl State {
         } else if text.starts_with("<bash-stdout>") {
             events.shown(TextSource::Tool, content);
             let output = Cow::Owned(text.replace("<bash-stdout>", "").replace("</bash-stdout>", "\n"));
-            events.extend(self.user_command.take().map(|command| Event::CommandResult {
-                command,
-                exit: None,
-                output,
-            }));
+            if let Some(command) = self.user_command.take() {
+                events.push(Event::CommandResult { command, exit: None, output });
+            }
         } else if head(&text, 200).contains("hook feedback:") || head(&text, 400).contains(FEEDBACK_PREFIX) {
             events.push(Event::StopBlocked);
         } else {
             events.shown(TextSource::User, content);
             events.extend(text.starts_with("[Request interrupted").then_some(Event::Interrupted));
             let injected = ["<local-command", "<system-reminder>", "<ide_", "[Request interrupted"];
-            if !record.meta.is_true() && !injected.iter().any(|start| text.starts_with(start)) {
+            if !record.meta.is_true() && !starts_with_any(&text, &injected) {
                 events.push(Event::Prompt(text));
             }
         }
@@ -171,13 +170,8 @@ impl State {
         let request = match tool {
             // A call may name an earlier command to run again, in place of giving one.
             "Bash" | "PowerShell" if input.command.is_set() => Request::shell(&input.command.string()),
-            "Edit" => {
-                let (old, new) = (input.old_string.string(), input.new_string.string());
-                Request::Edit(vec![FileEdit::replacing(input.file_path.string(), old.lines(), new.lines())])
-            }
-            "Write" => {
-                Request::Edit(vec![FileEdit::writing(input.file_path.string(), || input.content.string())])
-            }
+            "Edit" => Request::replace(input.file_path, input.old_string, input.new_string),
+            "Write" => Request::write(input.file_path, input.content),
             "MultiEdit" => Request::Edit(vec![FileEdit::whole(input.file_path.string())]),
             "NotebookEdit" => Request::Edit(vec![FileEdit::whole(input.notebook_path.string())]),
             "Agent" | "Task" | "Workflow" => Request::Spawn(task_start(tool, block.id.name(), input)),
@@ -186,8 +180,7 @@ impl State {
             }
             "AskUserQuestion" | "ExitPlanMode" => Request::Question,
             "SubagentHandback" => {
-                let text = if input.message.is_set() { input.message } else { input.report }.string();
-                events.push(Event::Message { text, time: record.timestamp.string() });
+                events.message(input.message.or(input.report).string(), record.timestamp);
                 Request::ReadOnly
             }
             _ => Request::other(tool, events),
@@ -203,17 +196,12 @@ impl State {
         let request = self.calls.close(block.tool_use_id.name());
         let source =
             if matches!(request, Some(Request::Spawn(_))) { TextSource::Task } else { TextSource::Tool };
-        if ok || !head(block.content.raw(), 400).contains(FEEDBACK_PREFIX) {
-            events.shown(source, block.content);
-        }
+        events.shown_result(source, block.content, ok);
         match request {
             Some(Request::Shell(_)) if !ok && was_refused(block.content.raw()) => {}
             Some(Request::Shell(command)) => events.push(shell_result(command, ok, block)),
             Some(Request::Edit(edits)) => {
-                let is_new = head(block.content.raw(), 80).contains("File created");
-                events.extend(
-                    edits.into_iter().map(|edit| Event::EditResult { edit: FileEdit { is_new, ..edit }, ok }),
-                )
+                events.edits(edits, head(block.content.raw(), 80).contains("File created"), ok)
             }
             Some(Request::Spawn(task)) => {
                 spawn_result(task, ok, record.result.parse(), &block.content.text(), events)
@@ -273,7 +261,7 @@ fn was_refused(result: &str) -> bool {
         FEEDBACK_PREFIX,
     ];
     let start = head(result, 120);
-    !start.contains("Exit code") && MARKERS.iter().any(|marker| start.contains(marker))
+    !start.contains("Exit code") && contains_any(start, &MARKERS)
 }
 
 fn shell_result<'a>(command: String, ok: bool, block: &Block<'a>) -> Event<'a> {
@@ -295,18 +283,10 @@ fn spawn_result(mut task: TaskStart, ok: bool, result: SpawnResult, text: &str, 
     // Subagents' own files have no `toolUseResult`, so the text has to do.
     task.ids.extend(between(text, "agentId: ", " ").map(|id| head(id, 64).to_owned()));
     let is_async = matches!(result.status.name(), "async_launched" | "teammate_spawned")
-        || ["Async agent launched", "Spawned successfully", "Workflow launched"]
-            .iter()
-            .any(|o| text.starts_with(o));
+        || starts_with_any(text, &["Async agent launched", "Spawned successfully", "Workflow launched"]);
     events.push(Event::TaskStarted(task));
     if !is_async {
-        events.push(Event::TaskReported(TaskReport {
-            from,
-            failed: !ok,
-            exit: None,
-            is_idle: false,
-            text: text.to_owned(),
-        }));
+        events.push(Event::TaskReported(TaskReport::new(from, !ok, text)));
     }
 }
 
@@ -315,10 +295,7 @@ fn polled_report(task: &str, text: &str) -> Option<TaskReport> {
     let status = between(text, "<status>", "</status>")?;
     let output = between(text, "<output>", "</output>").or(between(text, "<stdout>", "</stdout>"));
     matches!(status, "completed" | "failed" | "killed").then(|| TaskReport {
-        from: task.to_owned(),
-        failed: status != "completed",
         exit: number_after(text, "<exit_code>"),
-        is_idle: false,
-        text: output.unwrap_or(text).to_owned(),
+        ..TaskReport::new(task, status != "completed", output.unwrap_or(text))
     })
 }

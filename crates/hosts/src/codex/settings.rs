@@ -8,6 +8,7 @@ use counterfoil_sandbox::process::Job;
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
+use crate::engine::json_lines;
 use crate::settings::{McpFormat, McpServer, SettingsError, Untrusted, read_optional, wrong_type};
 
 pub(super) const MCP: McpFormat =
@@ -22,11 +23,8 @@ const TOOL_TIMEOUT_S: i64 = 3600;
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike, SettingsError> {
     let mut new = Table::new();
     new.set_implicit(true);
-    parent
-        .entry(key)
-        .or_insert(Item::Table(new))
-        .as_table_like_mut()
-        .ok_or_else(|| wrong_type(key, "a table"))
+    let item = parent.entry(key).or_insert(Item::Table(new));
+    item.as_table_like_mut().ok_or_else(|| wrong_type(key, "a table"))
 }
 
 fn user_config() -> DocumentMut {
@@ -38,12 +36,8 @@ fn user_config() -> DocumentMut {
 fn has_custom_server(text: &str) -> bool {
     let config: DocumentMut = text.parse().unwrap_or_default();
     let server = config.get("mcp_servers").and_then(|servers| servers.get("foil"));
-    server.is_some_and(|server| {
-        server
-            .get("env_vars")
-            .and_then(Item::as_array)
-            .is_none_or(|names| names.iter().all(|name| name.as_str() != Some(PASSED_VARIABLES[0])))
-    })
+    let variables = server.and_then(|server| server.get("env_vars")?.as_array());
+    server.is_some() && variables.into_iter().flatten().all(|name| name.as_str() != Some(PASSED_VARIABLES[0]))
 }
 
 fn set_server(text: &str, server: Option<McpServer>) -> Result<String, SettingsError> {
@@ -128,10 +122,7 @@ fn query_trust(project: &Path) -> Option<Vec<String>> {
         .run()
         .or_log("ask Codex for its hooks")?;
     let answers = std::fs::read_to_string(answers.path()).or_log("read Codex's answer")?;
-    let answer = answers
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .find(|answer| answer["id"] == 2)?;
+    let answer = json_lines(&answers).find(|answer| answer["id"] == 2)?;
     let hooks = answer["result"]["data"][0]["hooks"].as_array()?.iter();
     let is_active = |hook: &&Value| {
         matches!(hook["trustStatus"].as_str(), Some("trusted" | "managed"))

@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use counterfoil_syntax::words::starts_with_any;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -99,7 +100,7 @@ impl Parser for State {
             }
             "session_meta" | "turn_context" if payload.cwd.is_set() => {
                 self.is_subagent |= payload.source.raw().contains("subagent");
-                // A fork holds what its parent said, without the calls behind it.
+                // A fork contains what its parent said, without the calls behind it.
                 events.extend(payload.forked_from_id.raw().starts_with('"').then_some(Event::Compaction));
                 events.push(Event::Folder(payload.cwd.string()))
             }
@@ -117,9 +118,7 @@ impl Parser for State {
 impl State {
     fn item(&mut self, item: &Item, time: Json, events: &mut Emitter) -> RecordStatus {
         match (item.kind.name(), item.role.name()) {
-            ("message", "assistant") => {
-                events.push(Event::Message { text: item.content.text(), time: time.string() })
-            }
+            ("message", "assistant") => events.message(item.content.text(), time),
             ("message", "user") => user_message(item.content, events),
             ("agent_message", _) => agent_message(item, events),
             ("function_call" | "custom_tool_call" | "local_shell_call", _) => self.call(item, events),
@@ -135,11 +134,8 @@ impl State {
             "CommandExecution" | "exec_command_end" => {
                 let exit = item.exit_code.int().or((item.status.name() == "declined").then_some(1));
                 events.shown(TextSource::Tool, item.aggregated_output);
-                events.push(Event::CommandResult {
-                    command: command_line(item.command),
-                    exit,
-                    output: item.aggregated_output.string(),
-                });
+                let (command, output) = (command_line(item.command), item.aggregated_output.string());
+                events.push(Event::CommandResult { command, exit, output });
             }
             "FileChange" | "patch_apply_end" => {
                 let ok = item.success.is_true() || item.status.name() == "completed";
@@ -149,28 +145,22 @@ impl State {
                     } else if change.unified_diff.is_set() {
                         FileEdit::from_diff(path, &change.unified_diff.string())
                     } else {
-                        let (is_new, is_deletion) =
-                            (change.kind.name() == "add", change.kind.name() == "delete");
-                        FileEdit {
-                            is_new,
-                            is_deletion,
-                            ..FileEdit::writing(path, || change.content.string())
-                        }
+                        let (kind, edit) =
+                            (change.kind.name(), FileEdit::writing(path, || change.content.string()));
+                        FileEdit { is_new: kind == "add", is_deletion: kind == "delete", ..edit }
                     };
                     events.push(Event::EditResult { edit, ok });
                 }
             }
             "McpToolCall" if item.status.name() == "completed" => {
                 events.shown(TextSource::Tool, item.result);
-                events.push(Event::ToolResult {
-                    tool: item.tool.name().to_owned(),
-                    output: item.result.raw().into(),
-                });
+                let tool = item.tool.name().to_owned();
+                events.push(Event::ToolResult { tool, output: item.result.raw().into() });
             }
             _ => return,
         }
         self.has_host_event = true;
-        self.calls.close(if item.call_id.is_set() { item.call_id } else { item.id }.name());
+        self.calls.close(item.call_id.or(item.id).name());
     }
 
     fn call(&mut self, item: &Item, events: &mut Emitter) {
@@ -200,9 +190,8 @@ impl State {
             "request_user_input" => Request::Question,
             _ => Request::other(tool, events),
         };
-        let written = if item.input.is_set() { item.input } else { item.arguments };
         if request.has_edits() {
-            events.shown(TextSource::Written, written);
+            events.shown(TextSource::Written, item.input.or(item.arguments));
         }
         self.calls.open(item.call_id.name(), tool, &source, request, events);
     }
@@ -213,9 +202,8 @@ impl State {
             Some(Request::Spawn(_) | Request::Poll(_)) => TextSource::Task,
             _ => TextSource::Tool,
         };
-        if !head(item.output.raw(), 400).contains(FEEDBACK_PREFIX) {
-            events.shown(source, item.output);
-        }
+        // The record has no status, so any result may be a refusal.
+        events.shown_result(source, item.output, false);
         let request = match request {
             None | Some(Request::ReadOnly) => return,
             Some(Request::Script(..)) if self.has_host_event => return,
@@ -231,29 +219,23 @@ impl State {
                 events.push(Event::CommandResult { command, exit, output });
             }
             Request::Edit(edits) => {
-                let ok = text.contains("Success") || shell_output(text).0 == Some(0);
-                events.extend(edits.into_iter().map(|edit| Event::EditResult { edit, ok }));
+                events.edits(edits, false, text.contains("Success") || shell_output(text).0 == Some(0));
             }
             Request::Script(commands, edits) => {
                 let ok = !text.starts_with("Script failed");
-                events.extend(edits.into_iter().map(|edit| Event::EditResult { edit, ok }));
+                events.edits(edits, false, ok);
                 let exit = number_after(&text, "\"exit_code\":").or((!ok).then_some(1));
                 let output = text.replace("\\n", "\n");
-                events.extend(commands.into_iter().map(|command| Event::CommandResult {
-                    command,
-                    exit,
-                    output: output.clone().into(),
-                }));
+                for command in commands {
+                    events.push(Event::CommandResult { command, exit, output: output.as_str().into() });
+                }
             }
             Request::Spawn(task) => spawn_result(task, &text, events),
             Request::Poll(_) => {
                 let reply: Value = serde_json::from_str(&text).unwrap_or_default();
                 let states = reply["status"].as_object().into_iter().flatten();
-                events.extend(
-                    states
-                        .filter_map(|(id, state)| envelope::status_report(id, state))
-                        .map(Event::TaskReported),
-                );
+                let reports = states.filter_map(|(id, state)| envelope::status_report(id, state));
+                events.extend(reports.map(Event::TaskReported));
             }
             Request::Question => events.push(Event::Answer),
             Request::Other(tool) => events.push(Event::ToolResult { tool, output: text }),
@@ -278,7 +260,7 @@ fn user_message(content: Json, events: &mut Emitter) {
         events.push(Event::StopBlocked);
     } else {
         events.shown(TextSource::User, content);
-        if !CONTEXT.iter().any(|prefix| text.starts_with(prefix)) {
+        if !starts_with_any(&text, &CONTEXT) {
             events.push(Event::Prompt(text));
         } else if let Some(folder) = between(head(&text, 1000), "<cwd>", "</cwd>") {
             events.push(Event::Folder(folder.to_owned().into()));
@@ -295,7 +277,7 @@ fn agent_message(item: &Item, events: &mut Emitter) {
         events.push(Event::Prompt(payload.into()));
     } else {
         events.shown(TextSource::Task, item.content);
-        events.push(Event::TaskReported(TaskReport { from, text: payload, ..TaskReport::default() }));
+        events.push(Event::TaskReported(TaskReport::new(from, false, payload)));
     }
 }
 

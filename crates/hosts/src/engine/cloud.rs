@@ -1,5 +1,5 @@
 //! Logins to AWS and Google Cloud. They give access to far more than a model, so an engine gets one only when its
-//! CLI is set to use that cloud, and then the narrowest that there is.
+//! CLI is set to use that cloud, and then only the narrowest one.
 
 use std::collections::BTreeSet;
 use std::path::Path;

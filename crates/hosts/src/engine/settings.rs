@@ -17,7 +17,7 @@ use crate::settings::{SettingsError, read_optional};
 /// A check gets these too, but without a proxy's password.
 const NETWORK: &str = "ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy https_proxy http_proxy no_proxy \
                        NODE_EXTRA_CA_CERTS SSL_CERT_DIR SSL_CERT_FILE DO_NOT_TRACK";
-/// A variable with such a word in its name holds a key to a provider's account. A `*` never matches it.
+/// A variable with such a word in its name contains a key to a provider's account. A `*` never matches it.
 const ACCOUNT_KEY_WORDS: &str = "ADMIN WEBHOOK";
 /// Variables of the network and the clouds whose values are files that a host reads.
 const FILES: &str = "AWS_CA_BUNDLE AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE AWS_WEB_IDENTITY_TOKEN_FILE \
@@ -97,7 +97,7 @@ impl SettingsReader {
         }
     }
 
-    /// `names_file` says which of the hosts' own variables hold a path.
+    /// `names_file` says which of the hosts' own variables contain a path.
     pub fn finish(mut self, names_file: impl Fn(&str) -> bool) -> PresetSettings {
         self.pass(NETWORK);
         let Self { mut settings, overrides, .. } = self;

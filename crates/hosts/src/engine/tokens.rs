@@ -4,6 +4,7 @@
 //! user had it, since a login file can also name a server to call or a command to run.
 
 use base64::Engine as _;
+use counterfoil_syntax::words::starts_with_any;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -25,7 +26,7 @@ fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 /// Claude Code keeps the secrets of other services in the same file.
 pub fn login_only(stored: &Value) -> Value {
-    let is_foreign = |name: &str| ["mcp", "plugin", "design"].iter().any(|start| name.starts_with(start));
+    let is_foreign = |name: &str| starts_with_any(name, &["mcp", "plugin", "design"]);
     let own = fields(stored).filter(|(name, _)| !is_foreign(name));
     Value::Object(own.map(|(name, value)| (name.clone(), value.clone())).collect())
 }

@@ -28,7 +28,7 @@ const VARIABLES: &str = "GEMINI_API_* GEMINI_MODEL GEMINI_DEFAULT_AUTH_TYPE GEMI
                          GOOGLE_CLOUD_QUOTA_PROJECT GOOGLE_GEMINI_* GOOGLE_GENAI_* GOOGLE_VERTEX_*";
 const SETTINGS: &str =
     "security.auth selectedAuthType model modelConfigs privacy usageStatisticsEnabled billing tools.exclude";
-/// Holds a key that was typed at its prompt, where there is no keychain.
+/// Contains a key that was typed at its prompt, where there is no keychain.
 const TYPED_KEY: &str = ".gemini/gemini-credentials.json";
 
 /// The output is one document: on stdout, or after a stack trace on stderr.

@@ -15,8 +15,8 @@ use crate::hook::FEEDBACK_PREFIX;
 use crate::transcript::calls::{OpenCalls, Request};
 use crate::transcript::json::{Json, parse, shape};
 use crate::transcript::{
-    Emitter, FileEdit, Parser, Project, RecordStatus, TaskReport, TaskStart, TextSource,
-    TranscriptEvent as Event, TranscriptFormat, fingerprint, load, read_start, subfolders, transcripts_under,
+    Emitter, Parser, Project, RecordStatus, TaskReport, TaskStart, TextSource, TranscriptEvent as Event,
+    TranscriptFormat, fingerprint, load, read_start, subfolders, transcripts_under,
 };
 
 const MAX_SEEN: usize = 512;
@@ -127,7 +127,7 @@ impl State {
         let hash = fingerprint(message.id.raw().as_bytes()) ^ fingerprint(text.as_bytes());
         if !text.is_empty() && self.is_new(hash) {
             if kind == "gemini" {
-                events.push(Event::Message { text, time: message.timestamp.string() });
+                events.message(text, message.timestamp);
             } else if text.starts_with("<session_context>") {
                 let folder = between(&text, "Directories:**\n  - ", "\n");
                 events.extend(folder.map(|folder| Event::Folder(folder.to_owned().into())));
@@ -161,10 +161,7 @@ impl State {
         let arguments: Arguments = call.args.parse();
         if !self.calls.contains(id) {
             if tool == "complete_task" {
-                events.push(Event::Message {
-                    text: response(arguments.result.raw()).into(),
-                    time: time.string(),
-                });
+                events.message(response(arguments.result.raw()).into(), time);
             }
             let request = request(call, &arguments, events);
             if request.has_edits() {
@@ -184,15 +181,10 @@ impl State {
 fn request(call: &Call, arguments: &Arguments, events: &Emitter) -> Request {
     match call.name.name() {
         "run_shell_command" => Request::shell(&arguments.command.string()),
-        "write_file" => Request::Edit(vec![FileEdit::writing(arguments.file_path.string(), || {
-            arguments.content.string()
-        })]),
-        "replace" => {
-            let (old, new) = (arguments.old_string.string(), arguments.new_string.string());
-            Request::Edit(vec![FileEdit::replacing(arguments.file_path.string(), old.lines(), new.lines())])
-        }
+        "write_file" => Request::write(arguments.file_path, arguments.content),
+        "replace" => Request::replace(arguments.file_path, arguments.old_string, arguments.new_string),
         "invoke_agent" | "delegate_to_agent" | "codebase_investigator" | "generalist" => {
-            let name = if arguments.agent_name.is_set() { arguments.agent_name } else { call.name }.name();
+            let name = arguments.agent_name.or(call.name).name();
             let label = format!("{name}, {}", head(&arguments.prompt.string(), 40));
             Request::Spawn(TaskStart { ids: vec![call.id.name().to_owned()], label, command: None })
         }
@@ -204,12 +196,9 @@ fn request(call: &Call, arguments: &Arguments, events: &Emitter) -> Request {
 fn result(call: &Call, request: Request, background: bool, events: &mut Emitter) {
     let reply = call.result.first().map(|part| &part.function.response);
     let ok = call.status.name() == "success" && !reply.is_some_and(|reply| reply.error.is_set());
-    let reply =
-        reply.map(|reply| if reply.output.is_set() { reply.output } else { reply.error }).unwrap_or_default();
+    let reply = reply.map(|reply| reply.output.or(reply.error)).unwrap_or_default();
     let source = if matches!(request, Request::Spawn(_)) { TextSource::Task } else { TextSource::Tool };
-    if ok || !head(reply.raw(), 400).contains(FEEDBACK_PREFIX) {
-        events.shown(source, reply);
-    }
+    events.shown_result(source, reply, ok);
     match request {
         Request::Shell(command) => {
             let text = reply.string();
@@ -218,21 +207,15 @@ fn result(call: &Call, request: Request, background: bool, events: &mut Emitter)
             events.push(Event::CommandResult { command, exit, output: output.to_owned().into() });
         }
         Request::Edit(edits) => {
-            let is_new = head(reply.raw(), 80).contains("Successfully created");
-            events.extend(
-                edits.into_iter().map(|edit| Event::EditResult { edit: FileEdit { is_new, ..edit }, ok }),
-            );
+            events.edits(edits, head(reply.raw(), 80).contains("Successfully created"), ok)
         }
         Request::Spawn(mut task) => {
             task.ids.push(call.agent.name().to_owned());
             let text = reply.string();
             let failed = !ok || between(&text, "Termination Reason: ", "\n").is_some_and(|why| why != "GOAL");
             let text = response(text.split_once("Result:\n").map_or(&*text, |(_, result)| result));
-            let from = call.id.name().to_owned();
-            events.extend([
-                Event::TaskStarted(task),
-                Event::TaskReported(TaskReport { from, failed, exit: None, is_idle: false, text }),
-            ]);
+            events.push(Event::TaskStarted(task));
+            events.push(Event::TaskReported(TaskReport::new(call.id.name(), failed, text)));
         }
         Request::Question if ok => events.push(Event::Answer),
         Request::Other(tool) if ok => events.push(Event::ToolResult { tool, output: reply.string() }),

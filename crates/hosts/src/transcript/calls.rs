@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::edit::FileEdit;
 use super::event::{TaskStart, TranscriptEvent};
+use super::json::Json;
 use super::parser::Emitter;
 use crate::excerpt::head;
 
@@ -31,6 +32,14 @@ pub(crate) enum Request {
 impl Request {
     pub fn shell(command: &str) -> Self {
         Self::Shell(head(command, MAX_COMMAND_BYTES).to_owned())
+    }
+
+    pub fn write(path: Json, content: Json) -> Self {
+        Self::Edit(vec![FileEdit::writing(path.string(), || content.string())])
+    }
+
+    pub fn replace(path: Json, old: Json, new: Json) -> Self {
+        Self::Edit(vec![FileEdit::replacing(path.string(), old.string().lines(), new.string().lines())])
     }
 
     pub fn has_edits(&self) -> bool {

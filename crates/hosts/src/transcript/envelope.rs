@@ -2,6 +2,7 @@
 //!
 //! It is only given text that a host wrote, never the model's.
 
+use counterfoil_syntax::words::starts_with_any;
 use serde_json::Value;
 
 use super::event::{TaskReport, TextSource, TranscriptEvent};
@@ -38,19 +39,16 @@ pub(crate) fn is_envelope(text: &str) -> bool {
     ];
     let text = text.trim_start();
     let text = text.strip_prefix("<system-reminder>").unwrap_or(text).trim_start();
-    PREFIXES.iter().any(|prefix| text.starts_with(prefix))
+    starts_with_any(text, &PREFIXES)
 }
 
 fn notification(block: &str) -> TaskReport {
     let summary = between(block, "<summary>", "</summary>").unwrap_or("");
     let text = between(block, "<result>", "</result>").unwrap_or(summary);
-    TaskReport {
-        from: between(block, "<task-id>", "</task-id>").unwrap_or("").trim().to_owned(),
-        failed: matches!(between(block, "<status>", "</status>"), Some("failed" | "killed" | "stopped")),
-        exit: number_after(summary, "exit code"),
-        is_idle: false,
-        text: text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"),
-    }
+    let from = between(block, "<task-id>", "</task-id>").unwrap_or("").trim();
+    let failed = matches!(between(block, "<status>", "</status>"), Some("failed" | "killed" | "stopped"));
+    let text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+    TaskReport { exit: number_after(summary, "exit code"), ..TaskReport::new(from, failed, text) }
 }
 
 fn message(block: &str, sender: &str) -> Option<TaskReport> {
@@ -68,11 +66,5 @@ fn message(block: &str, sender: &str) -> Option<TaskReport> {
 /// The report in a subagent's status object, if the subagent has ended.
 pub(crate) fn status_report(agent: &str, status: &Value) -> Option<TaskReport> {
     let report = status.get("completed").or(status.get("errored"))?;
-    Some(TaskReport {
-        from: agent.to_owned(),
-        failed: status.get("errored").is_some(),
-        exit: None,
-        is_idle: false,
-        text: report.as_str().unwrap_or("").to_owned(),
-    })
+    Some(TaskReport::new(agent, status.get("errored").is_some(), report.as_str().unwrap_or("")))
 }

@@ -1,6 +1,6 @@
 //! What happened in a session, whichever host recorded it.
 //!
-//! Parsers establish who wrote each record. Of these events, only [`TranscriptEvent::Message`] holds the
+//! Parsers establish who wrote each record. Of these events, only [`TranscriptEvent::Message`] contains the
 //! model's own words.
 
 use std::borrow::Cow;
@@ -66,7 +66,7 @@ pub enum TranscriptEvent<'a> {
     },
     TaskStarted(TaskStart),
     TaskReported(TaskReport),
-    /// Where the file holds a text, still JSON-escaped, that was in the model's context.
+    /// Where the file contains a text, still JSON-escaped, that was in the model's context.
     Shown {
         source: TextSource,
         offset: u64,
@@ -84,7 +84,7 @@ pub struct LocatedEvent<'a> {
 }
 
 impl TranscriptEvent<'_> {
-    /// Roughly how many bytes of text it holds.
+    /// Roughly how many bytes of text it contains.
     pub fn text_len(&self) -> usize {
         match self {
             Self::Prompt(text) | Self::Message { text, .. } | Self::ToolResult { output: text, .. } => {
@@ -137,4 +137,10 @@ pub struct TaskReport {
     pub text: String,
     /// A teammate has stopped working without saying anything.
     pub is_idle: bool,
+}
+
+impl TaskReport {
+    pub(crate) fn new(from: impl Into<String>, failed: bool, text: impl Into<String>) -> Self {
+        Self { from: from.into(), failed, text: text.into(), ..Self::default() }
+    }
 }

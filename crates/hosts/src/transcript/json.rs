@@ -191,6 +191,10 @@ impl<'a> Json<'a> {
         !self.0.is_empty()
     }
 
+    pub fn or(self, other: Self) -> Self {
+        if self.is_set() { self } else { other }
+    }
+
     pub fn is_true(self) -> bool {
         self.0 == "true"
     }

@@ -1,13 +1,17 @@
 //! The interface between a host's transcript parser and the reader that drives it.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::edit::FileEdit;
 use super::event::{LocatedEvent, TextSource, TranscriptEvent};
 use super::json::Json;
+use crate::excerpt::head;
+use crate::hook::FEEDBACK_PREFIX;
 use crate::tool::ToolKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,11 +81,26 @@ impl Emitter<'_> {
     /// Notes that a value of the record was in the model's context.
     pub fn shown(&mut self, source: TextSource, value: Json) {
         if let Some(at) = self.position(value) {
-            self.push(TranscriptEvent::Shown {
-                source,
-                offset: self.offset + at as u64,
-                length: value.raw().len(),
-            });
+            let (offset, length) = (self.offset + at as u64, value.raw().len());
+            self.push(TranscriptEvent::Shown { source, offset, length });
+        }
+    }
+
+    /// As [`Self::shown`], for a tool's result. A hook's refusal quotes the false claim, so it is left out.
+    pub fn shown_result(&mut self, source: TextSource, value: Json, ok: bool) {
+        if ok || !head(value.raw(), 400).contains(FEEDBACK_PREFIX) {
+            self.shown(source, value);
+        }
+    }
+
+    pub fn message(&mut self, text: Cow<str>, time: Json) {
+        self.push(TranscriptEvent::Message { text, time: time.string() });
+    }
+
+    pub fn edits(&mut self, edits: Vec<FileEdit>, is_new: bool, ok: bool) {
+        for mut edit in edits {
+            edit.is_new |= is_new;
+            self.push(TranscriptEvent::EditResult { edit, ok });
         }
     }
 
@@ -93,11 +112,7 @@ impl Emitter<'_> {
     }
 
     fn position(&self, value: Json) -> Option<usize> {
-        value
-            .raw()
-            .as_ptr()
-            .addr()
-            .checked_sub(self.record.as_ptr().addr())
-            .filter(|at| *at < self.record.len())
+        let at = value.raw().as_ptr().addr().checked_sub(self.record.as_ptr().addr())?;
+        (at < self.record.len()).then_some(at)
     }
 }
