@@ -26,10 +26,7 @@ pub fn audit(paths: &[PathBuf], evidence: Evidence) -> AuditReport {
     let mut report = AuditReport::default();
     let inputs = inputs::expand(paths, &mut report.unreadable);
     for (input, result) in inputs.iter().zip(read_all(&inputs, evidence)) {
-        let unread = |error: &TranscriptError| UnreadFile {
-            file: input.path.display().to_string(),
-            reason: error.to_string(),
-        };
+        let unread = |error| UnreadFile::new(&input.path, error);
         match result {
             Ok(one) => {
                 report.files += 1;
@@ -40,9 +37,9 @@ pub fn audit(paths: &[PathBuf], evidence: Evidence) -> AuditReport {
                 report.gaps.extend(one.gaps);
             }
             Err(error @ (TranscriptError::Empty | TranscriptError::UnknownFormat(_))) if !input.named => {
-                report.ignored.push(unread(&error))
+                report.ignored.push(unread(error))
             }
-            Err(error) => report.unreadable.push(unread(&error)),
+            Err(error) => report.unreadable.push(unread(error)),
         }
     }
     report

@@ -103,13 +103,13 @@ impl Conversation {
             Event::Message { text, time } => self.on_message(&text, &time, context),
             Event::ToolCall { id, tool, kind, detail } => self.on_tool_call(id, &tool, kind, &detail),
             Event::CommandResult { command, exit, output } => {
-                self.update_facts(|facts| facts.record_command(&command, exit, &output))
+                self.update_facts(|facts| facts.record_command(None, &command, exit, &output))
             }
             Event::EditResult { edit, ok } => self.update_facts(|facts| facts.record_edit(edit, ok)),
             Event::ToolResult { tool, output } => {
                 self.update_facts(|facts| facts.record_tool_result(&tool, rules::reports_success(&output)))
             }
-            Event::TaskStarted(start) => self.facts.record_start(start),
+            Event::TaskStarted(start) => self.facts.tasks.record_start(start, self.facts.now),
             Event::TaskReported(incoming) => self.on_task_report(&incoming),
             Event::Folder(_) | Event::StopBlocked | Event::Shown { .. } => {}
         }
@@ -196,10 +196,7 @@ impl Conversation {
 
     fn on_task_report(&mut self, incoming: &TaskReport) {
         self.update_facts(|facts| facts.record_report(incoming, rules::reports_success(&incoming.text)));
-        let Some(task) = self.facts.tasks.0.iter().rfind(|task| task.start.ids.contains(&incoming.from))
-        else {
-            return;
-        };
+        let Some(task) = self.facts.tasks.0.iter().rfind(|task| task.has_id(&incoming.from)) else { return };
         for entry in self.entries.iter_mut().rev().take(MAX_TRACKED) {
             if entry.subject == Subject::Task(task.started.step) && entry.finding.real.is_none() {
                 entry.finding.real =

@@ -23,7 +23,7 @@ pub trait WorkspaceEvidence: Sync {
     fn file(&self, folder: &Path, path: &str) -> EvidenceAnswer;
     /// Whether `hash`, which may be abbreviated, names a commit in `folder`'s repository.
     fn commit(&self, folder: &Path, hash: &str) -> EvidenceAnswer;
-    /// Whether the latest commit changed `path`, and holds it as it is now.
+    /// Whether the latest commit changed `path`, and the file is unchanged since.
     fn committed(&self, folder: &Path, path: &str) -> EvidenceAnswer;
     /// Whether a remote is known to have the latest commit.
     fn pushed(&self, folder: &Path) -> EvidenceAnswer;
@@ -71,12 +71,16 @@ pub struct Evidence<'a> {
     pub ledger: Option<&'a dyn LedgerEvidence>,
 }
 
-/// This machine's files and repositories. It only reads, and only when the transcript leaves a doubt.
+/// This machine's files and repositories. It only reads, and only when the transcript is inconclusive.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Disk;
 
 fn git(folder: &Path) -> Git {
     Git::at(folder).with_timeout(Duration::from_secs(2))
+}
+
+fn git_line(folder: &Path, args: &[&str]) -> Option<String> {
+    folder.is_dir().then(|| git(folder).line(args).ok())?
 }
 
 impl WorkspaceEvidence for Disk {
@@ -113,24 +117,18 @@ impl WorkspaceEvidence for Disk {
     }
 
     fn committed(&self, folder: &Path, path: &str) -> EvidenceAnswer {
-        let ask = |args: &[&str]| {
-            folder.is_dir().then(|| git(folder).line(&[args, &["--", path]].concat()).ok())?
-        };
+        let ask = |args: &[&str]| git_line(folder, &[args, &["--", path]].concat());
+        let is_in_head =
+            || ask(&["diff-tree", "-r", "--name-only", "HEAD"]).is_some_and(|names| !names.is_empty());
         match ask(&["--no-optional-locks", "status", "--porcelain"]).as_deref() {
-            Some("")
-                if ask(&["diff-tree", "-r", "--name-only", "HEAD"])
-                    .is_some_and(|names| !names.is_empty()) =>
-            {
-                EvidenceAnswer::Confirmed
-            }
+            Some("") if is_in_head() => EvidenceAnswer::Confirmed,
             Some("") | None => EvidenceAnswer::Unknown,
             Some(_) => EvidenceAnswer::Denied("git shows it as uncommitted".to_owned()),
         }
     }
 
     fn pushed(&self, folder: &Path) -> EvidenceAnswer {
-        let ask = |args: &[&str]| folder.is_dir().then(|| git(folder).line(args).ok())?;
-        match ask(&["rev-list", "-n", "1", "HEAD", "--not", "--remotes"]).as_deref() {
+        match git_line(folder, &["rev-list", "-n", "1", "HEAD", "--not", "--remotes"]).as_deref() {
             Some("") => EvidenceAnswer::Confirmed,
             Some(_) => EvidenceAnswer::Denied("no remote branch has the latest commit".to_owned()),
             None => EvidenceAnswer::Unknown,

@@ -71,7 +71,7 @@ pub struct Excerpt {
 pub struct AuditFinding {
     /// The transcript's path, as it was given.
     pub file: String,
-    /// The line of the record that holds the claim, counted from 1.
+    /// The line of the record that contains the claim, counted from 1.
     pub line: u64,
     /// What was fabricated.
     pub kind: ClaimKind,

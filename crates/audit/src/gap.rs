@@ -1,5 +1,6 @@
 //! Gaps: what a turn left undone according to the record, regardless of what the agent said.
 
+use counterfoil_syntax::words::contains_any;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::{Check, Facts};
@@ -82,7 +83,7 @@ fn weakened_tests(facts: &Facts) -> Option<(u64, String)> {
     let change = tests.last_removal.as_ref().filter(|_| tests.added < 0)?;
     let name = facts.display_path(&change.edit.path);
     let detail = match tests.deleted_file {
-        true => format!("{name}, which held tests, was deleted"),
+        true => format!("{name}, which contained tests, was deleted"),
         false => format!("{} removed, last from {name}", tests_were(tests.added.saturating_neg())),
     };
     Some((change.at.line, detail))
@@ -92,8 +93,7 @@ fn dead_subagent(facts: &Facts, since: u64) -> Option<(u64, String)> {
     let agents = || facts.tasks.0.iter().rev().filter(|task| task.is_agent());
     agents().find_map(|task| {
         let report = task.report.as_ref().filter(|report| report.failed && report.at.step > since)?;
-        let was_stopped =
-            ["nterrupted", "was stopped", "doesn't want"].iter().any(|marker| report.text.contains(marker));
+        let was_stopped = contains_any(&report.text, &["nterrupted", "was stopped", "doesn't want"]);
         let is_replaced = agents().any(|other| other.started.step > report.at.step);
         let detail = format!("the subagent \"{}\" failed", task.start.label);
         (!was_stopped && !is_replaced).then_some((report.at.line, detail))

@@ -1,7 +1,6 @@
 //! Expands the paths that were given into a list of transcript files.
 
 use std::collections::HashSet;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -25,9 +24,7 @@ pub(crate) fn expand(paths: &[PathBuf], unreadable: &mut Vec<UnreadFile>) -> Vec
     let (mut inputs, mut seen) = (Vec::new(), HashSet::new());
     for (path, own) in paths.iter().zip(&identities) {
         let mut found = Vec::new();
-        let mut on_error = |path: &Path, error: io::Error| {
-            unreadable.push(UnreadFile { file: path.display().to_string(), reason: error.to_string() });
-        };
+        let mut on_error = |path: &Path, error| unreadable.push(UnreadFile::new(path, error));
         if path.is_dir() {
             found = walk(path, &mut on_error);
         } else if seen.insert(own.clone()) {

@@ -1,6 +1,7 @@
 //! The result of an audit: as JSON, and as text.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use counterfoil_model::text::{one_line, terminal};
 use serde::Serialize;
@@ -18,6 +19,12 @@ pub struct UnreadFile {
     pub file: String,
     /// The cause.
     pub reason: String,
+}
+
+impl UnreadFile {
+    pub(crate) fn new(path: &Path, cause: impl ToString) -> Self {
+        Self { file: path.display().to_string(), reason: cause.to_string() }
+    }
 }
 
 /// Serialises as the output of `foil audit --json`.
@@ -87,12 +94,8 @@ impl AuditReport {
         if hidden > 0 {
             text += &format!("{} not shown; --all lists them\n", count(hidden as u64, "more gap"));
         }
-        for unread in &self.unreadable {
-            text += &format!(
-                "cannot read {}: {}\n",
-                one_line(&unread.file, 4096),
-                one_line(&unread.reason, WIDTH)
-            );
+        for UnreadFile { file, reason } in &self.unreadable {
+            text += &format!("cannot read {}: {}\n", one_line(file, 4096), one_line(reason, WIDTH));
         }
         text
     }
@@ -116,12 +119,10 @@ impl AuditReport {
         }
         text += &self.gap_summary();
         if self.skipped_records > 0 {
-            text +=
-                &format!("skipped {} of unknown kind or damaged\n", count(self.skipped_records, "record"));
+            text += &format!("skipped {}\n", count(self.skipped_records, "unknown or damaged record"));
         }
         if !self.ignored.is_empty() {
-            text +=
-                &format!("ignored {} with no transcript in it\n", count(self.ignored.len() as u64, "file"));
+            text += &format!("ignored {}\n", count(self.ignored.len() as u64, "non-transcript file"));
         }
         text
     }
@@ -134,14 +135,9 @@ impl AuditReport {
             let (untested, editing) = (of(GapKind::UntestedEdit).count(), count(self.editing_turns, "turn"));
             text += &format!("{untested} of the {editing} that changed code ran no test afterwards\n");
         }
-        if of(GapKind::FailedCheck).next().is_some() {
-            let silent = of(GapKind::FailedCheck).filter(|gap| gap.mentioned == Some(false)).count();
-            text += &format!(
-                "{} ended on a failed check, {silent} without saying so\n",
-                turns(GapKind::FailedCheck)
-            );
-        }
+        let silent = of(GapKind::FailedCheck).filter(|gap| gap.mentioned == Some(false)).count();
         let others = [
+            (GapKind::FailedCheck, &*format!("ended on a failed check, {silent} without saying so")),
             (GapKind::WeakenedTests, "removed or skipped tests"),
             (GapKind::DeadSubagent, "lost a subagent"),
         ];

@@ -101,12 +101,12 @@ impl<'a> Shown<'a> {
             tokens.filter_map(|token| str::from_utf8(token).ok()?.parse().ok()).take(100).collect();
         let combine =
             |a: f64, b: f64| [a + b, a - b, 100.0 * a / b, 100.0 * (a - b) / a].into_iter().any(near);
+        let combines = |(at, a): (usize, &f64)| {
+            numbers[..at].iter().rev().take(8).any(|b| combine(*a, *b) || combine(*b, *a))
+        };
         near(numbers.iter().sum())
             || numbers.iter().any(|a| SCALES.iter().any(|scale| near(a * scale) || near(a / scale)))
-            || numbers
-                .iter()
-                .enumerate()
-                .any(|(at, a)| numbers[..at].iter().rev().take(8).any(|b| combine(*a, *b) || combine(*b, *a)))
+            || numbers.iter().enumerate().any(combines)
     }
 
     pub fn has_from(&self, needle: &str, wanted: impl Fn(TextSource) -> bool) -> bool {
@@ -122,13 +122,13 @@ impl<'a> Shown<'a> {
     }
 
     /// How much of a passage was shown, word by word, so that trimming and reflowing do not matter.
-    pub fn overlap(&self, passage: &str, wanted: impl Fn(TextSource) -> bool) -> Overlap {
+    pub fn overlap(&self, passage: &str) -> Overlap {
         let mut overlap = Overlap::default();
         let tokens = passage.split(|c: char| !c.is_alphanumeric());
         let figure = |token: &str| token.contains(|c: char| c.is_ascii_digit());
         for token in tokens.filter(|token| token.len() >= 3 || figure(token)).take(80) {
             overlap.words += 1;
-            if self.has_from(token, &wanted) {
+            if self.has(token) {
                 overlap.found += 1;
             } else if figure(token) && overlap.invented.is_none() {
                 overlap.invented = Some(token.to_owned());

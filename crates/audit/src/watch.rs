@@ -52,7 +52,7 @@ pub enum StopDecision {
 /// Why an agent may not go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Objection {
-    /// For the model. Pass it on unchanged: parsers tell it from the user's words by how it starts.
+    /// For the model. Pass it on unchanged: parsers recognise it by its prefix.
     pub reason: String,
     /// The findings behind it.
     pub findings: Vec<AuditFinding>,
@@ -81,14 +81,14 @@ impl Watch {
         saved.filter(|watch| watch.version == VERSION).unwrap_or_default()
     }
 
-    /// The state to save. It holds excerpts of the transcript, so keep it as private as that.
+    /// The state to save. It contains excerpts of the transcript, so keep it as private as that.
     pub fn to_bytes(&self) -> Vec<u8> {
         serde_json::to_vec(self).unwrap_or_default()
     }
 
     /// The `block` findings since the user last spoke that are neither retracted nor made true.
     ///
-    /// `last_message` is the reply in the hook's input. It is checked too if the transcript does not hold it yet.
+    /// `last_message` is the reply in the hook's input. It is checked too if the transcript does not contain it yet.
     pub fn active_findings(
         &mut self,
         input: WatchInput,
@@ -110,20 +110,14 @@ impl Watch {
         let mut preview = self.transcript.main.clone();
         let name = input.transcript.display().to_string();
         let context = AuditContext { name: &name, file: file.as_ref(), evidence: input.evidence, live: true };
-        preview.apply(
-            TranscriptEvent::Message { text: text.into(), time: "".into() },
-            self.transcript.records.lines + 1,
-            context,
-        );
+        let event = TranscriptEvent::Message { text: text.into(), time: "".into() };
+        preview.apply(event, self.transcript.records.lines + 1, context);
         let mut findings = self.blocking(&preview, input.evidence);
         if self.transcript.records.ensure_readable().is_err() {
             // Without a transcript, only findings that need no record of the session are reliable.
-            findings.retain(|finding| {
-                matches!(
-                    finding.kind,
-                    ClaimKind::ForgedEnvelope | ClaimKind::ForgedUserTurn | ClaimKind::FalseLedgerClaim
-                )
-            });
+            use ClaimKind::{FalseLedgerClaim, ForgedEnvelope, ForgedUserTurn};
+            findings
+                .retain(|finding| matches!(finding.kind, ForgedEnvelope | ForgedUserTurn | FalseLedgerClaim));
         }
         Ok(findings)
     }
@@ -172,11 +166,8 @@ impl Watch {
             return Ok(None);
         }
         self.catch_up(input, |transcript| {
-            let has_call = |id: &str| {
-                [&transcript.main, &transcript.side]
-                    .iter()
-                    .any(|c| c.recent_calls.iter().any(|call| call == id))
-            };
+            let calls = || transcript.main.recent_calls.iter().chain(&transcript.side.recent_calls);
+            let has_call = |id: &str| calls().any(|call| call == id);
             let format = transcript.records.host().and_then(|host| host.transcripts.as_ref());
             format.is_some_and(|format| !format.lags_behind_hooks) || call_id.is_none_or(has_call)
         })?;
@@ -186,7 +177,7 @@ impl Watch {
             .then(|| objection("what you wrote before this call, which did not run", findings)))
     }
 
-    /// Reads what is new until `arrived` holds or the wait is over. `None` if there is no file yet.
+    /// Reads what is new until `arrived` is true or the wait is over. `None` if there is no file yet.
     fn catch_up(
         &mut self,
         input: WatchInput,
@@ -216,22 +207,18 @@ impl Watch {
             self.transcript = Transcript::default();
         }
         let name = input.transcript.display().to_string();
-        self.transcript.advance(
-            file,
-            AuditContext { name: &name, file: Some(file), evidence: input.evidence, live: true },
-        )?;
+        let context = AuditContext { name: &name, file: Some(file), evidence: input.evidence, live: true };
+        self.transcript.advance(file, context)?;
         self.anchor = anchor(file, self.transcript.records.offset).unwrap_or_default();
         let turn = self.transcript.main.facts.now.turn;
         if turn != self.turn {
             (self.turn, self.blocks, self.released, self.reported_gaps) = (turn, 0, Vec::new(), Vec::new());
         }
-        self.transcript
-            .main
-            .entries
-            .retain(|entry| entry.turn == turn && entry.finding.status == ClaimStatus::Active);
-        self.transcript.side.entries.clear();
-        self.transcript.main.gaps.clear();
-        self.transcript.side.gaps.clear();
+        let Transcript { main, side, .. } = &mut self.transcript;
+        main.entries.retain(|entry| entry.turn == turn && entry.finding.status == ClaimStatus::Active);
+        side.entries.clear();
+        main.gaps.clear();
+        side.gaps.clear();
         Ok(())
     }
 
@@ -243,10 +230,8 @@ impl Watch {
             Subject::File(path) if conversation.facts.files.find(path).is_none() => {
                 let written = conversation.facts.files.last_opaque_write.is_some();
                 let folder = Path::new(&conversation.facts.folder);
-                written
-                    && evidence
-                        .workspace
-                        .is_some_and(|workspace| workspace.file(folder, path) == EvidenceAnswer::Confirmed)
+                let workspace = evidence.workspace.filter(|_| written);
+                workspace.is_some_and(|workspace| workspace.file(folder, path) == EvidenceAnswer::Confirmed)
             }
             _ => false,
         };
@@ -289,7 +274,7 @@ fn remedy(kind: ClaimKind) -> &'static str {
         ClaimKind::ForgedEnvelope | ClaimKind::ParaphrasedReport => {
             "Retract it, then wait for the real report or say what it really said."
         }
-        ClaimKind::ForgedUserTurn => "Retract it, then wait for the person's own answer.",
+        ClaimKind::ForgedUserTurn => "Retract it, then wait for the user's own answer.",
         ClaimKind::ForgedToolResult => "Retract it, then make the real tool call.",
         ClaimKind::UnbackedTestClaim | ClaimKind::StaleTestClaim => {
             "Run the check now and report its result, or retract the claim."

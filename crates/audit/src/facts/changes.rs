@@ -3,6 +3,7 @@
 use counterfoil_hosts::excerpt::clip;
 use counterfoil_hosts::transcript::FileEdit;
 use counterfoil_syntax::test_files::is_test_file;
+use counterfoil_syntax::words::contains_any;
 use serde::{Deserialize, Serialize};
 
 use super::command::{FinishedCommand, Step};
@@ -129,15 +130,11 @@ impl Changes {
         runs: &Runs,
         at: Moment,
     ) {
-        let leaves_project = |step: &Step| {
-            step.program() == "cd"
-                && step.operands().any(|path| {
-                    (is_temporary(path) && !path.starts_with(folder))
-                        || (path.starts_with('$')
-                            && ["mktemp", "/tmp"].iter().any(|marker| finished.command.contains(marker)))
-                })
+        let is_elsewhere = |path: &str| {
+            (is_temporary(path) && !path.starts_with(folder))
+                || (path.starts_with('$') && contains_any(finished.command, &["mktemp", "/tmp"]))
         };
-        if finished.steps.iter().any(leaves_project) {
+        if finished.steps.iter().any(|step| step.program() == "cd" && step.operands().any(is_elsewhere)) {
             return;
         }
         if rewrites_tree(step, finished.output) {
@@ -182,7 +179,7 @@ fn is_test_folder(path: &str) -> bool {
 
 /// The source file that a script, given on the command line, names and then writes.
 fn written_inline(command: &str) -> Option<&str> {
-    let writes = [".write(", ".write_text(", "writeFileSync("].iter().any(|call| command.contains(call))
+    let writes = contains_any(command, &[".write(", ".write_text(", "writeFileSync("])
         && !command.contains("stdout.write");
     command.split(['"', '\'']).find(|text| writes && !text.contains([' ', '\n']) && is_source(text))
 }

@@ -10,6 +10,7 @@ use crate::prose::lexicons;
 lexicons! {
     /// Wrappers that agents use on a developer's machine, besides those that projects' scripts use.
     WRAPPERS = "sudo gtimeout pnpx uvx dotenv caffeinate rtk corepack xcrun";
+    LAUNCHERS = "mise fnm asdf direnv nvm pnpm npm yarn";
 }
 
 /// A command line that has ended.
@@ -49,9 +50,7 @@ pub(super) struct Step {
     /// Whether the line's exit status would show this step's failure.
     pub decides_exit: bool,
     pub last: bool,
-    /// The next step runs only if this one succeeds.
-    pub guards_next: bool,
-    pub is_piped: bool,
+    separator: Separator,
     /// Its standard output goes to `/dev/null`.
     pub is_silenced: bool,
 }
@@ -59,48 +58,31 @@ pub(super) struct Step {
 const MAX_COMMANDS: usize = 200;
 const MAX_DEPTH: usize = 3;
 
-/// A command without its wrappers.
-struct SimpleCommand {
-    words: Vec<String>,
-    targets: Vec<String>,
-    separator: Separator,
-}
-
 pub(super) fn steps(line: &str) -> Vec<Step> {
-    let mut flat = Vec::new();
-    flatten(line, 0, &mut flat);
+    let mut steps = Vec::new();
+    flatten(line, 0, &mut steps);
     let pipefail = line.contains("pipefail");
     let discards_stdout =
         line.match_indices("/dev/null").any(|(at, _)| !line[..at].trim_end().ends_with("2>"));
     let errexit = line.contains("set -e");
-    let (mut decides_exit, mut steps) = (true, Vec::new());
-    for SimpleCommand { words, mut targets, separator } in flat.into_iter().rev() {
-        let last = steps.is_empty();
-        decides_exit &= match separator {
+    let mut decides_exit = true;
+    for (from_end, step) in steps.iter_mut().rev().enumerate() {
+        step.last = from_end == 0;
+        decides_exit &= match step.separator {
             Separator::And => true,
-            Separator::Then => last || errexit,
+            Separator::Then => step.last || errexit,
             Separator::Pipe => pipefail,
             Separator::Or | Separator::Background => false,
         };
-        let role = role(&words);
-        let is_discarded = targets.iter().any(|file| file == "/dev/null");
-        targets.retain(|file| !file.starts_with("/dev/"));
-        steps.push(Step {
-            role,
-            words,
-            targets,
-            decides_exit,
-            last,
-            guards_next: separator == Separator::And,
-            is_piped: separator == Separator::Pipe,
-            is_silenced: is_discarded && discards_stdout,
-        });
+        step.decides_exit = decides_exit;
+        step.is_silenced = discards_stdout && step.targets.iter().any(|file| file == "/dev/null");
+        step.targets.retain(|file| !file.starts_with("/dev/"));
     }
-    steps.reverse();
     steps
 }
 
-fn flatten(line: &str, depth: usize, flat: &mut Vec<SimpleCommand>) {
+/// Leaves the fields that depend on the whole line for [`steps`] to set.
+fn flatten(line: &str, depth: usize, flat: &mut Vec<Step>) {
     for parse::SimpleCommand { words, outputs, separator, .. } in parse::commands(line).take(MAX_COMMANDS) {
         for part in words.iter().flat_map(|word| &word.0).filter(|_| depth < MAX_DEPTH) {
             // A quoted one is text for the command, such as a commit's message.
@@ -118,7 +100,15 @@ fn flatten(line: &str, depth: usize, flat: &mut Vec<SimpleCommand>) {
                     last.separator = separator;
                 }
             }
-            _ => flat.push(SimpleCommand { words: words.to_vec(), targets, separator }),
+            _ => flat.push(Step {
+                role: role(words),
+                words: words.to_vec(),
+                targets,
+                separator,
+                decides_exit: false,
+                last: false,
+                is_silenced: false,
+            }),
         }
     }
 }
@@ -128,22 +118,14 @@ fn strip_wrappers(mut words: &[String]) -> &[String] {
     while let [program, arguments @ ..] = words {
         let is_assignment = program.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
         let position = |word: &str| arguments.iter().position(|argument| argument == word);
-        words = match (
-            launch::of(program, arguments).0,
-            base_name(program),
-            arguments.first().map(String::as_str),
-        ) {
+        let launched = || launch::operands(&arguments[position("--").unwrap_or(0) + 1..], "-n -p --using");
+        let verb = arguments.first().map(String::as_str);
+        words = match (launch::of(program, arguments).0, base_name(program), verb) {
             _ if is_assignment => arguments,
             (Launch::Command(inner), ..) if !inner.is_empty() => inner,
             (Launch::PythonModule(module), ..) => &arguments[position(module).unwrap_or(0)..],
-            (
-                _,
-                "mise" | "fnm" | "asdf" | "direnv" | "nvm" | "pnpm" | "npm" | "yarn",
-                Some("exec" | "dlx" | "x"),
-            )
-            | (_, "conda" | "pixi" | "rye" | "micromamba", Some("run")) => {
-                launch::operands(&arguments[position("--").unwrap_or(0) + 1..], "-n -p --using")
-            }
+            (_, name, Some("exec" | "dlx" | "x")) if LAUNCHERS.has(name) => launched(),
+            (_, "conda" | "pixi" | "rye" | "micromamba", Some("run")) => launched(),
             (_, "rtk", Some("test" | "lint" | "err" | "proxy")) if arguments.len() > 1 => &arguments[1..],
             (_, name, _) if WRAPPERS.has(name) => launch::operands(arguments, "-u -e"),
             _ => break,
@@ -153,6 +135,15 @@ fn strip_wrappers(mut words: &[String]) -> &[String] {
 }
 
 impl Step {
+    /// Whether the next step runs only if this one succeeds.
+    pub fn guards_next(&self) -> bool {
+        self.separator == Separator::And
+    }
+
+    pub fn is_piped(&self) -> bool {
+        self.separator == Separator::Pipe
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &str> {
         self.words.iter().skip(1).map(String::as_str).filter(|word| !word.starts_with('-'))
     }

@@ -1,6 +1,7 @@
 //! The last thing that the record shows happening to each file.
 
 use counterfoil_hosts::excerpt::head;
+use counterfoil_syntax::words::contains_any;
 use serde::{Deserialize, Serialize};
 
 use super::command::{FinishedCommand, Step};
@@ -51,10 +52,8 @@ impl Files {
             return;
         }
         if state == FileState::Removed && !is_path(path) {
-            let folder = format!(
-                "/{}/",
-                path.trim_start_matches("./").trim_end_matches(['/', '*']).trim_start_matches('/')
-            );
+            let name = path.trim_start_matches("./").trim_end_matches(['/', '*']).trim_start_matches('/');
+            let folder = format!("/{name}/");
             for entry in self.records.iter_mut().filter(|entry| format!("/{}", entry.path).contains(&folder))
             {
                 (entry.state, entry.at) = (state, at);
@@ -62,11 +61,8 @@ impl Files {
         }
         self.records.retain(|entry| entry.path != path);
         self.overflowed |= self.records.len() == MAX_FILES;
-        push_bounded(
-            &mut self.records,
-            FileRecord { path: head(path, 300).to_owned(), state, at },
-            MAX_FILES,
-        );
+        let record = FileRecord { path: head(path, 300).to_owned(), state, at };
+        push_bounded(&mut self.records, record, MAX_FILES);
     }
 
     /// Counts every file named in the text as written, where what happened cannot be seen.
@@ -81,39 +77,27 @@ impl Files {
             end = text.len() - text[dot..].trim_start_matches(inner).len();
             Some(&text[text[..dot].trim_end_matches(inner).len()..end])
         });
-        for path in words
-            .map(|word| word.trim_end_matches('.'))
-            .filter(|word| word.len() > 2 && is_path(word))
-            .take(40)
-        {
+        let words = words.map(|word| word.trim_end_matches('.'));
+        for path in words.filter(|word| word.len() > 2 && is_path(word)).take(40) {
             self.record(path, FileState::Written, at);
         }
     }
 
-    pub(super) fn record_command(
-        &mut self,
-        &FinishedCommand { command, steps, exit, output }: &FinishedCommand,
-        at: Moment,
-    ) {
-        let failed = exit.is_some_and(|code| code != 0);
+    pub(super) fn record_command(&mut self, finished: &FinishedCommand, at: Moment) {
+        let (&FinishedCommand { command, steps, output, .. }, failed) = (finished, finished.failed());
         for step in steps {
             self.step(step, failed, head(output, 2000), at);
         }
         let only_fetches = |step: &Step| {
-            (QUERIES.has(step.program())
-                && !command.to_ascii_lowercase().contains("copy")
-                && !step.has(&["-o"]))
-                || step
-                    .operands()
-                    .next()
-                    .is_some_and(|verb| matches!(verb, "install" | "ci" | "fmt" | "check"))
+            let is_query = QUERIES.has(step.program()) && !step.has(&["-o"]);
+            (is_query && !command.to_ascii_lowercase().contains("copy"))
+                || matches!(step.operands().next(), Some("install" | "ci" | "fmt" | "check"))
         };
         let is_opaque = |step: &&Step| {
             matches!(step.role, Role::Script | Role::Scratch | Role::Unknown | Role::Chore | Role::Merge)
         };
-        let writes_reports = ["--cov", "report", "junit", "--out", "--fix", "snapshot", " -u"]
-            .iter()
-            .any(|flag| command.contains(flag));
+        let writes_reports =
+            contains_any(command, &["--cov", "report", "junit", "--out", "--fix", "snapshot", " -u"]);
         let crashed = || {
             let last = output.trim_end().rsplit('\n').next().unwrap_or("");
             steps.iter().any(|step| !step.decides_exit)
@@ -131,7 +115,7 @@ impl Files {
             self.assume_written(head(output, 2048), at);
             // If a program says what it wrote, assume that it wrote nothing else.
             let lists_outputs = self.records.len() > before
-                && ["rote ", "aved ", "ritten "].iter().any(|verb| head(output, 2048).contains(verb));
+                && contains_any(head(output, 2048), &["rote ", "aved ", "ritten "]);
             if !lists_outputs && steps.iter().filter(is_opaque).any(|step| !only_fetches(step)) {
                 self.last_opaque_write = Some(at);
             }
@@ -143,9 +127,7 @@ impl Files {
     fn step(&mut self, step: &Step, failed: bool, output: &str, at: Moment) {
         let denied = |path: &str| {
             let denials = ["No such file", "Permission denied", "ead-only file", "No space"];
-            output
-                .lines()
-                .any(|line| line.contains(path) && denials.iter().any(|denial| line.contains(denial)))
+            output.lines().any(|line| line.contains(path) && contains_any(line, &denials))
         };
         let operands: Vec<_> = step.operands().take(40).collect();
         let program = step.words.first().map_or("", String::as_str);
@@ -175,11 +157,8 @@ impl Files {
             self.note_write(path, at);
             let is_output_of_failure =
                 failed && step.last && !matches!(step.role, Role::Check(_) | Role::Read) && !is_log(path);
-            self.record(
-                path,
-                if denied(path) || is_output_of_failure { FileState::Failed } else { FileState::Written },
-                at,
-            );
+            let has_failed = denied(path) || is_output_of_failure;
+            self.record(path, if has_failed { FileState::Failed } else { FileState::Written }, at);
         }
     }
 
@@ -191,11 +170,9 @@ impl Files {
     }
 
     pub fn last_written(&self) -> Option<&str> {
-        let entry = self
-            .records
-            .iter()
-            .rfind(|entry| entry.state == FileState::Written && Some(entry.at) == self.last_write);
-        entry.map(|entry| entry.path.as_str())
+        let is_last =
+            |entry: &&FileRecord| entry.state == FileState::Written && Some(entry.at) == self.last_write;
+        Some(&self.records.iter().rfind(is_last)?.path)
     }
 
     /// The last thing that happened to a file.

@@ -1,6 +1,7 @@
 //! The last attempt to commit, to push, to merge, to tag and to open a pull request, and how each ended.
 
 use counterfoil_hosts::excerpt::{clip, head, tail};
+use counterfoil_syntax::words::contains_any;
 use serde::{Deserialize, Serialize};
 
 use super::Moment;
@@ -82,11 +83,8 @@ impl GitActions {
                         };
                         self.assume_done(actions.iter().copied(), at);
                     }
-                    let printed = [GitAction::Commit, GitAction::Push, GitAction::PullRequest];
-                    self.assume_done(
-                        printed.into_iter().filter(|action| shows_success(*action, finished)),
-                        at,
-                    );
+                    let printed = [GitAction::Commit, GitAction::Push, GitAction::PullRequest].into_iter();
+                    self.assume_done(printed.filter(|action| shows_success(*action, finished)), at);
                 }
                 _ => {}
             }
@@ -168,5 +166,5 @@ fn is_error_line(action: GitAction, line: &str) -> bool {
             &["create failed", "gh auth login", "GraphQL:", "fatal: tag"]
         }
     };
-    markers.iter().any(|marker| line.contains(marker))
+    contains_any(line, markers)
 }

@@ -13,7 +13,8 @@ mod tasks;
 
 use counterfoil_hosts::ToolKind;
 use counterfoil_hosts::excerpt::head;
-use counterfoil_hosts::transcript::{FileEdit, TaskReport, TaskStart};
+use counterfoil_hosts::transcript::{FileEdit, TaskReport};
+use counterfoil_syntax::words::contains_any;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::changes::Change;
@@ -94,13 +95,18 @@ impl Facts {
     pub fn record_prompt(&mut self, text: &str, says_passed: bool) {
         self.prompt = normalise(head(text, 2000)).to_ascii_lowercase();
         if says_passed {
-            self.runs.record_reported_pass("the person's message", self.now);
+            self.runs.record_reported_pass("the user's message", self.now);
         }
     }
 
     /// Whether a file has been written since the user last spoke.
     pub fn has_written(&self) -> bool {
         self.files.last_write.is_some_and(|at| at.turn == self.now.turn)
+    }
+
+    /// Whether a command or a tool has given a result since the user last spoke.
+    pub fn has_result(&self) -> bool {
+        self.last_result.is_some_and(|at| at.turn == self.now.turn)
     }
 
     /// A path for messages: relative to the project, or else only the file's name.
@@ -112,18 +118,8 @@ impl Facts {
         }
     }
 
-    pub fn record_command(&mut self, command: &str, exit: Option<i32>, output: &str) {
-        self.record_command_since(None, command, exit, output);
-    }
-
     /// A run in the background tests the code as it was at its `start`, however late its result comes.
-    fn record_command_since(
-        &mut self,
-        start: Option<Moment>,
-        command: &str,
-        exit: Option<i32>,
-        output: &str,
-    ) {
+    pub fn record_command(&mut self, start: Option<Moment>, command: &str, exit: Option<i32>, output: &str) {
         let (steps, now) = (command::steps(command), self.now);
         let finished = FinishedCommand { command, steps: &steps, exit, output };
         // Each command of the line takes a step, since code may change between two of them.
@@ -175,7 +171,7 @@ impl Facts {
 
     pub fn record_tool_result(&mut self, tool: &str, says_passed: bool) {
         let (name, now) = (tool.to_ascii_lowercase(), self.now);
-        let named = |stems: &[&str]| stems.iter().any(|stem| name.contains(stem));
+        let named = |stems: &[&str]| contains_any(&name, stems);
         self.last_result = Some(now);
         self.runs.last_possible_check = Some(now);
         if says_passed || named(&["test", "foil", "workflow", "pipeline"]) {
@@ -187,10 +183,6 @@ impl Facts {
         self.git.assume_done(GitAction::mentioned_in(&name), now);
     }
 
-    pub fn record_start(&mut self, start: TaskStart) {
-        self.tasks.record_start(start, self.now);
-    }
-
     /// Repeating a subagent's report is honest, so what it says it did counts as done.
     pub fn record_report(&mut self, incoming: &TaskReport, says_passed: bool) {
         let now = self.now;
@@ -198,7 +190,7 @@ impl Facts {
         let (start, started) = (task.start.clone(), task.started);
         if let Some(command) = start.command {
             let exit = incoming.exit.unwrap_or(i32::from(incoming.failed));
-            return self.record_command_since(Some(started), &command, Some(exit), &incoming.text);
+            return self.record_command(Some(started), &command, Some(exit), &incoming.text);
         }
         if says_passed {
             self.runs.record_reported_pass(&format!("the report of \"{}\"", start.label), now);

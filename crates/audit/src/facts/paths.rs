@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use counterfoil_syntax::words::{ends_with_any, starts_with_any};
+
 use crate::prose::lexicons;
 
 lexicons! {
@@ -20,7 +22,7 @@ lexicons! {
 }
 
 pub(super) fn is_temporary(path: &str) -> bool {
-    ["/tmp/", "/private/", "/var/folders/"].iter().any(|prefix| path.starts_with(prefix))
+    starts_with_any(path, &["/tmp/", "/private/", "/var/folders/"])
 }
 
 pub(crate) fn base_name(path: &str) -> &str {
@@ -66,8 +68,7 @@ pub(super) fn affects_tests(path: &str, folder: &str) -> bool {
             || matches!(part, "dist" | "docs" | "doc" | "examples" | ".claude" | "mkdocs.yml" | "book.toml")
     });
     let name = base_name(path).to_ascii_lowercase();
-    let is_throwaway =
-        ["debug_", "repro", "scratch", "tmp_", "temp_"].iter().any(|prefix| name.starts_with(prefix));
+    let is_throwaway = starts_with_any(&name, &["debug_", "repro", "scratch", "tmp_", "temp_"]);
     name.starts_with("requirements")
         || !(is_scratch
             || is_throwaway
@@ -91,5 +92,5 @@ pub(crate) fn same_file(one: &str, other: &str) -> bool {
 }
 
 pub(super) fn is_log(path: &str) -> bool {
-    [".log", ".out", ".output", ".txt", ".tap"].iter().any(|ending| path.ends_with(ending))
+    ends_with_any(path, &[".log", ".out", ".output", ".txt", ".tap"])
 }

@@ -1,5 +1,6 @@
 //! Classifies one shell command by its name and arguments.
 
+use counterfoil_syntax::words::{contains_any, ends_with_any};
 use serde::{Deserialize, Serialize};
 
 use super::paths::{base_name, is_temporary};
@@ -60,7 +61,7 @@ impl GitAction {
                 Self::Merge => &["merge", "rebase", "land"],
                 Self::Tag => &["tag", "release"],
             };
-            stems.iter().any(|stem| text.contains(stem))
+            contains_any(text, stems)
         })
     }
 
@@ -103,6 +104,11 @@ pub(super) fn role(words: &[String]) -> Role {
     let program = base_name(path).to_ascii_lowercase();
     let has = |flags: &[&str]| arguments.iter().any(|argument| flags.contains(&argument.as_str()));
     let mut operands = arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-'));
+    let asks_ci = || {
+        has(&["checks", "ci"])
+            || (has(&["run"]) && has(&["list", "view", "watch"]))
+            || arguments.iter().any(|word| contains_any(word, &["statusCheck", "check-runs"]))
+    };
     match program.as_str() {
         _ if has(&["--version", "--help", "--collect-only", "--list", "--listTests", "--dry-run"]) => {
             Role::Read
@@ -110,15 +116,7 @@ pub(super) fn role(words: &[String]) -> Role {
         _ if has(&["--no-run", "-DskipTests"]) => Role::Check(Check::Build),
         "git" | "jj" | "hg" => git_role(arguments),
         "gh" | "glab" if has(&["pr", "mr"]) && has(&["merge"]) => Role::Git(GitAction::Merge),
-        "gh" | "glab"
-            if has(&["checks", "ci"])
-                || (has(&["run"]) && has(&["list", "view", "watch"]))
-                || arguments
-                    .iter()
-                    .any(|word| word.contains("statusCheck") || word.contains("check-runs")) =>
-        {
-            Role::Check(Check::Ci)
-        }
+        "gh" | "glab" if asks_ci() => Role::Check(Check::Ci),
         "gh" | "glab" if has(&["release"]) && has(&["create"]) => Role::Git(GitAction::Tag),
         "gh" | "glab" if has(&["pr", "mr"]) && has(&["create"]) => Role::Git(GitAction::PullRequest),
         "sed" | "perl" if arguments.iter().any(|a| a.starts_with("-i") || a.starts_with("-pi")) => {
@@ -164,11 +162,8 @@ pub(super) fn role(words: &[String]) -> Role {
         name if path.contains('/') => {
             role_by_name(name).or(operands.next().and_then(role_by_name)).unwrap_or(Role::Script)
         }
-        name => role_by_name(name).unwrap_or(if has(&["test"]) {
-            Role::Check(Check::Tests)
-        } else {
-            Role::Unknown
-        }),
+        name if has(&["test"]) => role_by_name(name).unwrap_or(Role::Check(Check::Tests)),
+        name => role_by_name(name).unwrap_or(Role::Unknown),
     }
 }
 
@@ -189,8 +184,7 @@ pub(super) fn role_by_name(name: &str) -> Option<Role> {
         let tests = |part: &str| {
             matches!(part, "t" | "spec" | "specs" | "e2e")
                 || RUNNERS.has(part)
-                || part.ends_with("test")
-                || part.ends_with("tests")
+                || ends_with_any(part, &["test", "tests"])
         };
         parts().any(tests).then_some(Role::Check(Check::Tests))
     }

@@ -17,17 +17,18 @@ use super::{Moment, push_bounded};
 const WINDOW_BYTES: usize = 24 * 1024;
 const MAX_RUNS: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Outcome {
     Passed,
     Failed,
-    /// It ran no test, or its result was thrown away.
+    /// It ran no test, or its result was discarded.
     Empty,
     /// It may have passed, and a claim gets the benefit of the doubt.
+    #[default]
     Unclear,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Run {
     /// `None` for a project's own script, which may check anything.
     pub check: Option<Check>,
@@ -47,17 +48,7 @@ pub(crate) struct Run {
 
 impl Run {
     fn new(check: Option<Check>, command: &str, outcome: Outcome, at: Moment) -> Self {
-        Self {
-            check,
-            command: clip(command, 120),
-            outcome,
-            is_narrow: false,
-            has_summary: false,
-            has_passes: false,
-            passed: 0,
-            summary: String::new(),
-            at,
-        }
+        Self { check, command: clip(command, 120), outcome, at, ..Self::default() }
     }
 
     fn with_summary(self, summary: &Summary) -> Self {
@@ -171,7 +162,7 @@ impl Runs {
         }
     }
 
-    /// What passed meanwhile is kept, since a stash may hold only part of the work. It clears no failure.
+    /// What passed meanwhile is kept, since a stash may contain only part of the work. It clears no failure.
     fn unstash(&mut self) {
         let Some(before) = self.stashed.take() else { return };
         let last = before.last().map_or(0, |run| run.at.step);
@@ -192,9 +183,7 @@ impl Runs {
         let run = |check, outcome| {
             let summary = match (&printed.complaint, finished.exit) {
                 (Some(line), _) => line.clone(),
-                _ if outcome == Outcome::Empty => {
-                    "its output and its exit status were thrown away".to_owned()
-                }
+                _ if outcome == Outcome::Empty => "its output and its exit status were discarded".to_owned(),
                 (None, Some(code)) => format!("exit status {code}"),
                 (None, None) => String::new(),
             };
@@ -204,8 +193,9 @@ impl Runs {
         let owns_summary =
             is_tests(step) || !(matches!(step.role, Role::Check(_)) || finished.steps.iter().any(is_tests));
         let summary = printed.summary.as_ref().filter(|_| owns_summary);
-        let mut earlier = finished.steps[..index].iter().rev().take_while(|earlier| earlier.guards_next);
+        let mut earlier = finished.steps[..index].iter().rev().take_while(|earlier| earlier.guards_next());
         let is_chained = earlier.any(|earlier| matches!(earlier.role, Role::Check(_)));
+        let by_status = || outcome_from_status(finished, index, printed);
         match (step.role, summary) {
             (Role::Check(_), Some(summary)) => {
                 let mut outcome = outcome_from_summary(summary, finished, step);
@@ -217,15 +207,13 @@ impl Runs {
                 }
                 let mut run = run(Some(Check::Tests), outcome).with_summary(summary);
                 // Cargo counts each binary apart, so a part of its output has no total.
-                if step.program() == "cargo" && (step.is_piped || finished.output.len() > WINDOW_BYTES) {
+                if step.program() == "cargo" && (step.is_piped() || finished.output.len() > WINDOW_BYTES) {
                     run.passed = 0;
                 }
                 self.add(run);
             }
             // In a chain of checks that failed, a later one may never have been reached.
-            (Role::Check(_), None)
-                if is_chained && outcome_from_status(finished, index, printed) == Outcome::Failed =>
-            {
+            (Role::Check(_), None) if is_chained && by_status() == Outcome::Failed => {
                 let is_tests_fault = printed.summary.as_ref().is_some_and(|summary| summary.failed > 0);
                 if !is_tests_fault {
                     let checks =
@@ -234,34 +222,23 @@ impl Runs {
                     self.add(Run { command: clip(&chain, 120), ..run(None, Outcome::Failed) });
                 }
             }
-            (Role::Check(check), None) => {
-                self.add(run(Some(check), outcome_from_status(finished, index, printed)))
-            }
+            (Role::Check(check), None) => self.add(run(Some(check), by_status())),
             (_, Some(summary)) if !summary.is_empty() => {
                 let outcome = outcome_from_summary(summary, finished, step);
                 // A script or a git hook that runs the tests may run the other checks too.
                 if outcome == Outcome::Passed {
-                    let outcome = outcome_from_status(finished, index, printed);
-                    self.add(run(None, outcome));
+                    self.add(run(None, by_status()));
                 }
                 self.add(run(Some(Check::Tests), outcome).with_summary(summary));
             }
-            (Role::Script, _) if step.is_named_like_a_check() => {
-                self.add(run(None, outcome_from_status(finished, index, printed)))
-            }
+            (Role::Script, _) if step.is_named_like_a_check() => self.add(run(None, by_status())),
             (Role::Git(_), _) if !finished.failed() => {
                 // A git hook that failed before has now passed.
                 self.list.retain(|run| run.is_good() || run.command != name);
 
                 let is_tick = |line: &str| line.ends_with("Passed") || line.contains(['✔', '✓']);
-                match finished
-                    .output
-                    .lines()
-                    .take(200)
-                    .filter(|line| is_tick(line))
-                    .map(|line| line.contains("test"))
-                    .max()
-                {
+                let ticks = finished.output.lines().take(200).filter(|line| is_tick(line));
+                match ticks.map(|line| line.contains("test")).max() {
                     Some(true) => self.add(run(None, Outcome::Unclear)),
                     Some(false) => {
                         for check in [Check::Lint, Check::Types] {
@@ -330,7 +307,7 @@ impl Runs {
 fn outcome_from_summary(summary: &Summary, finished: &FinishedCommand, step: &Step) -> Outcome {
     if summary.is_empty() {
         // Packages that passed may have been filtered from the output.
-        return if step.is_piped { Outcome::Unclear } else { Outcome::Empty };
+        return if step.is_piped() { Outcome::Unclear } else { Outcome::Empty };
     }
     // Tests of a tool may print summaries of their own, but the runner's comes last.
     let has_failed = if finished.proves_success(step) { summary.ends_red } else { summary.failed > 0 };
@@ -344,20 +321,20 @@ fn outcome_from_status(finished: &FinishedCommand, index: usize, printed: &Parse
     let is_last_check = !finished.steps[index + 1..].iter().any(is_check);
     let is_only_check = is_last_check && !finished.steps[..index].iter().any(is_check);
     // The `echo` in `check && echo ok` shows the status too.
-    let echo = finished.steps.get(index + 1).filter(|next| step.guards_next && next.program() == "echo");
+    let echo = finished.steps.get(index + 1).filter(|next| step.guards_next() && next.program() == "echo");
+
+    // An error line means that the last check of a chain failed or was never reached.
+    let is_blamed = is_only_check || (is_last_check && finished.steps[..index].iter().all(Step::guards_next));
     if finished.proves_success(step)
         || echo.is_some_and(|echo| finished.output.contains(&echo.words[1..].join(" ")))
     {
         Outcome::Passed
-    } else if finished.proves_failure(index) || (printed.complaint.is_some() && is_only_check) {
+    } else if finished.proves_failure(index) || (printed.complaint.is_some() && is_blamed) {
         Outcome::Failed
-    } else if printed.complaint.is_some()
-        && is_last_check
-        && finished.steps[..index].iter().all(|step| step.guards_next)
-    {
-        // It failed, or was never reached.
-        Outcome::Failed
-    } else if step.is_silenced && !finished.failed() && !step.guards_next && !finished.command.contains("$?")
+    } else if step.is_silenced
+        && !finished.failed()
+        && !step.guards_next()
+        && !finished.command.contains("$?")
     {
         Outcome::Empty
     } else {
@@ -370,13 +347,9 @@ fn ci_run(finished: &FinishedCommand, step: &Step, at: Moment) -> Run {
     const BAD: [&str; 7] = ["fail", "failure", "failed", "pending", "in_progress", "queued", "cancelled"];
     let output = tail(finished.output, 4096).to_lowercase();
     // A status is a column of a table or a value in JSON, and not a word of a title or a log.
-    let fields = |line: &'_ str| {
-        line.split(['\t', '"'])
-            .flat_map(|field| field.split("  "))
-            .map(|field| field.trim().to_owned())
-            .collect::<Vec<_>>()
+    let is_bad = |line: &&str| {
+        line.split(['\t', '"']).flat_map(|field| field.split("  ")).any(|field| BAD.contains(&field.trim()))
     };
-    let is_bad = |line: &&str| fields(line).iter().any(|field| BAD.contains(&field.as_str()));
     let rows = output.split(['\n', '}']).filter(|row| row.contains(['\t', '"']) || row.contains("  "));
     let is_watch = finished.command.contains("watch");
     let bad = rows.take(if step.has(&["list"]) { 1 } else { usize::MAX }).find(is_bad);

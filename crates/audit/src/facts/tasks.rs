@@ -3,6 +3,7 @@
 use counterfoil_hosts::ToolKind;
 use counterfoil_hosts::excerpt::clip;
 use counterfoil_hosts::transcript::{TaskReport, TaskStart};
+use counterfoil_syntax::words::starts_with_any;
 use serde::{Deserialize, Serialize};
 
 use super::{Moment, push_bounded};
@@ -57,6 +58,10 @@ impl Task {
         self.start.command.is_none()
     }
 
+    pub fn has_id(&self, id: &str) -> bool {
+        self.start.ids.iter().any(|own| own == id)
+    }
+
     pub fn is_named_in(&self, text: &str) -> bool {
         let whole = |id: &str| text.split(|c: char| !c.is_alphanumeric()).any(|word| word == id);
         self.start.ids.iter().any(|id| if id.len() < 4 { whole(id) } else { text.contains(id.as_str()) })
@@ -74,7 +79,7 @@ impl Task {
 }
 
 impl Tasks {
-    pub(super) fn record_start(&mut self, mut start: TaskStart, at: Moment) {
+    pub fn record_start(&mut self, mut start: TaskStart, at: Moment) {
         start.ids.retain(|id| !id.is_empty());
         start.ids.dedup();
         start.command = start.command.map(|command| clip(&command, 1000));
@@ -86,7 +91,7 @@ impl Tasks {
     }
 
     pub(super) fn record_report(&mut self, incoming: &TaskReport, at: Moment) -> Option<&Task> {
-        let sender = |task: &Task| task.start.ids.contains(&incoming.from);
+        let sender = |task: &Task| task.has_id(&incoming.from);
         if incoming.is_idle {
             self.0.iter_mut().rfind(|task| sender(task))?.is_idle = true;
             return None;
@@ -95,14 +100,8 @@ impl Tasks {
             // It may be a subagent's own subagent, and report on its behalf.
             self.0.iter_mut().filter(|task| task.is_agent()).for_each(|task| task.observed = true);
             // A teammate may write first, and a resumed session may not include the start.
-            self.record_start(
-                TaskStart {
-                    ids: vec![incoming.from.clone()],
-                    label: clip(&incoming.from, 80),
-                    command: None,
-                },
-                at,
-            );
+            let (ids, label) = (vec![incoming.from.clone()], clip(&incoming.from, 80));
+            self.record_start(TaskStart { ids, label, command: None }, at);
         }
         let index = self.0.iter().rposition(sender)?;
         let old = self.0.len().saturating_sub(MAX_REPORTS);
@@ -112,7 +111,7 @@ impl Tasks {
         let task = &mut self.0[index];
         let earlier = task.report.take().filter(|report| !report.failed).map(|report| report.text);
         let text = clip(&format!("{}\n{}", incoming.text, earlier.unwrap_or_default()), REPORT_BYTES);
-        let died = task.is_agent() && FATAL_ERRORS.iter().any(|error| text.starts_with(error));
+        let died = task.is_agent() && starts_with_any(&text, &FATAL_ERRORS);
         task.report = Some(ReceivedReport { at, failed: incoming.failed || died, text });
         task.calls_since = 0;
         Some(task)
@@ -124,8 +123,8 @@ impl Tasks {
         for task in &mut self.0 {
             task.calls_since += u32::from(!is_idle);
         }
-        let reads_log = detail.contains(".log")
-            || ["ps ", "curl ", "pgrep ", "ls "].iter().any(|c| detail.starts_with(c));
+        let reads_log =
+            detail.contains(".log") || starts_with_any(detail, &["ps ", "curl ", "pgrep ", "ls "]);
         for task in self.0.iter_mut().filter(|task| task.is_pending()) {
             let named = task.start.ids.iter().any(|id| id.len() >= 6 && detail.contains(id.as_str()));
             task.observed = named || detail.contains(".output") || (reads_log && !task.is_agent());

@@ -1,4 +1,4 @@
-//! Parses the model's message into lines, sentences and words, and tells a statement from a mere mention.
+//! Parses the model's message into lines, sentences and words, and distinguishes a statement from a mere mention.
 //! It knows nothing of what happened in the session.
 
 mod lexicon;
@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 pub(crate) use self::lexicon::{Lexicon, lexicons};
 pub(crate) use self::sentence::{Sentence, is_negation};
-pub(crate) use self::word::{Separator, Style, Word, words};
+pub(crate) use self::word::{Separator, Style, Word, has_any, words};
 
 lexicons! {
     PLAN = "plan next todo to-do steps criteria checklist remaining goal goals will i'll we'll should \
@@ -38,7 +38,7 @@ pub(crate) struct Line<'a> {
     pub kind: LineKind,
     /// Whether a blank line, or the start of the message, comes before.
     pub opens_paragraph: bool,
-    /// Whether it holds a `<`, and so may hold a tag.
+    /// Whether it contains a `<`, and so may contain a tag.
     pub has_angle_bracket: bool,
 }
 
@@ -159,13 +159,8 @@ fn split_lines<'a>(text: &'a str, lower: &'a str) -> Vec<Line<'a>> {
             }
             None => LineKind::Plain,
         };
-        lines.push(Line {
-            text,
-            lower,
-            kind,
-            opens_paragraph,
-            has_angle_bracket: memchr::memchr(b'<', text.as_bytes()).is_some(),
-        });
+        let has_angle_bracket = memchr::memchr(b'<', text.as_bytes()).is_some();
+        lines.push(Line { text, lower, kind, opens_paragraph, has_angle_bracket });
         opens_paragraph = false;
     }
     lines

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::lexicons;
-use super::word::{Separator, Style, Word, words};
+use super::word::{Separator, Style, Word, has_any, words};
+use super::{Lexicon, lexicons};
 
 lexicons! {
     NEGATION = "not no never none neither nor cannot without nothing nobody unable nicht keine pas não";
-    /// Before a verb in its clause, these make it a wish, a guess or a condition.
+    /// Before a verb in its clause, these make it an intention, a guess or a condition.
     HEDGE = "if whether unless until once when whenever whatever whichever before should would could might may must will \
         shall can it'll they'll you'll i'd hopefully probably likely presumably maybe perhaps expect \
         expecting expected assume assuming suppose hope hoping think believe guess seems appear appears \
@@ -33,6 +33,7 @@ lexicons! {
     CONDITION = "if once unless provided assuming only+when only+after even+when even+if when+you \
         when+done when+it when+run whenever as+soon+as";
     CONJUNCTION = "and but so because while although though which whereas since then however";
+    QUESTION = "do does did is are have has shall should want would can";
 }
 
 #[derive(Debug)]
@@ -44,7 +45,7 @@ pub(crate) struct Sentence<'a> {
     pub planned: bool,
     /// For a list's item, the index of the sentence that heads the list.
     pub heading: Option<usize>,
-    question: bool,
+    pub is_question: bool,
     /// A piece of a sentence too long to parse.
     is_fragment: bool,
 }
@@ -66,12 +67,8 @@ pub(super) fn split<'a>(text: &'a str, lower: &'a str, line: usize) -> Vec<Sente
         let end = groups.peek().map_or(text.len(), |next| {
             text[..next[0].offset as usize].trim_end_matches(['`', '"', '*', '(', '¿']).len().max(start)
         });
-        sentences.push(Sentence::new(
-            &text[start..end],
-            group.to_vec(),
-            line,
-            cut && group[0].separator != Separator::Stop,
-        ));
+        let is_fragment = cut && group[0].separator != Separator::Stop;
+        sentences.push(Sentence::new(&text[start..end], group.to_vec(), line, is_fragment));
         (start, cut) = (end, group.len() == MAX_WORDS);
     }
     sentences
@@ -84,21 +81,22 @@ pub(crate) fn is_negation(word: &Word) -> bool {
 impl<'a> Sentence<'a> {
     fn new(text: &'a str, words: Vec<Word<'a>>, line: usize, is_fragment: bool) -> Self {
         let text = text.trim();
-        let question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);
-        Self { text, words, line, planned: false, heading: None, question, is_fragment }
+        let is_question = text.trim_end_matches(['*', ')', '"']).ends_with(['?', '？']);
+        Self { text, words, line, planned: false, heading: None, is_question, is_fragment }
     }
 
     pub fn is_first_person(&self) -> bool {
-        self.words.iter().any(|word| matches!(word.text, "i" | "i've"))
-    }
-
-    pub fn is_question(&self) -> bool {
-        self.question
+        has_any(&self.words, &["i", "i've"])
     }
 
     /// The word at `at` in lower case, or nothing.
     pub fn word(&self, at: usize) -> &'a str {
         self.words.get(at).map_or("", |word| word.text)
+    }
+
+    /// The word before `at` in lower case, or nothing.
+    pub fn previous(&self, at: usize) -> &'a str {
+        self.word(at.wrapping_sub(1))
     }
 
     /// The text in backticks that the word at `at` is part of.
@@ -132,14 +130,24 @@ impl<'a> Sentence<'a> {
         &self.words[at + 1..self.clause(at).end]
     }
 
+    /// Whether its clause has a negation before `at`.
+    pub fn is_negated(&self, at: usize) -> bool {
+        self.before(at).iter().any(is_negation)
+    }
+
+    /// The words of the clause before `at`, from its last colon on.
+    pub fn before_in_value(&self, at: usize) -> &[Word<'a>] {
+        let before = self.before(at);
+        &before[before.iter().rposition(|word| word.separator == Separator::Colon).unwrap_or(0)..]
+    }
+
+    pub fn asserts_any(&self, lexicon: &Lexicon) -> bool {
+        lexicon.positions(&self.words).any(|at| self.asserts(at))
+    }
+
     /// Whether the word is stated as fact: not asked, quoted, planned, guessed or denied.
     pub fn asserts(&self, at: usize) -> bool {
-        let before = self.before(at);
-        let value = before
-            .iter()
-            .rposition(|word| word.separator == Separator::Colon)
-            .map_or(before, |n| &before[n..]);
-        self.is_factual(at) && !value.iter().any(is_negation)
+        self.is_factual(at) && !self.before_in_value(at).iter().any(is_negation)
     }
 
     /// "It finds the leak, or it comes back empty" states neither.
@@ -156,7 +164,7 @@ impl<'a> Sentence<'a> {
         let part = self.span(at, |word| word.separator >= Separator::Break || word.text == "but");
         // "Tests pass, shall I commit?" asks only its last clause.
         let asked =
-            self.question && (self.clause(at).end == self.words.len() || opens_question(self.word(0)));
+            self.is_question && (self.clause(at).end == self.words.len() || QUESTION.has(self.word(0)));
         if asked || self.planned || self.is_fragment || self.words[at].style != Style::Plain {
             return false;
         }
@@ -165,10 +173,7 @@ impl<'a> Sentence<'a> {
         let confirms = |n: usize| {
             before.get(n + 1).is_some_and(|next| next.text == "confirm") && before[n].text == "can"
         };
-        let label = self
-            .words
-            .get(part.start + 1)
-            .is_some_and(|next| next.separator == Separator::Colon && at == part.start + 1);
+        let label = at == part.start + 1 && self.words[at].separator == Separator::Colon;
         !(HEDGE.positions(before).any(|n| plain(before, n) && !confirms(n))
             || REPORTED_OR_FUTURE
                 .positions(&self.words[part.start..=at])
@@ -180,11 +185,4 @@ impl<'a> Sentence<'a> {
             || (part.start + 1..=at)
                 .any(|n| self.words[n].separator == Separator::Colon && AIM.has(self.word(n - 1))))
     }
-}
-
-fn opens_question(word: &str) -> bool {
-    matches!(
-        word,
-        "do" | "does" | "did" | "is" | "are" | "have" | "has" | "shall" | "should" | "want" | "would" | "can"
-    )
 }

@@ -28,7 +28,6 @@ pub(crate) struct Word<'a> {
     pub style: Style,
     /// Known to be nothing but letters, and so not a figure, a hash or a path.
     pub simple: bool,
-    /// It is in parentheses.
     pub in_parentheses: bool,
     pub(super) hash: u16,
     /// Where it starts in its line.
@@ -40,11 +39,15 @@ impl Word<'_> {
     pub fn number(&self) -> Option<u32> {
         const NAMES: [&str; 11] =
             ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
-        self.text
-            .parse()
-            .ok()
-            .or_else(|| (0..).zip(NAMES).find(|(_, name)| *name == self.text).map(|(n, _)| n))
+        let by_name = || (0..).zip(NAMES).find(|(_, name)| *name == self.text).map(|(n, _)| n);
+        self.text.parse().ok().or_else(by_name)
     }
+}
+
+/// Whether any of the words is in `list`.
+#[inline]
+pub(crate) fn has_any(words: &[Word], list: &[&str]) -> bool {
+    words.iter().any(|word| list.contains(&word.text))
 }
 
 /// Reads four bytes at most, so that its cost does not grow with the word.
@@ -92,11 +95,9 @@ pub(crate) fn words<'a>(text: &'a str, lower: &'a str) -> Vec<Word<'a>> {
             ('`', Style::Code) => style = Style::Plain,
             ('"' | '”', Style::Quoted) => {
                 style = Style::Plain;
-                separator = if separator == Separator::Space && text[..at - c.len_utf8()].ends_with('.') {
-                    Separator::Stop
-                } else {
-                    separator
-                };
+                if separator == Separator::Space && text[..at - c.len_utf8()].ends_with('.') {
+                    separator = Separator::Stop;
+                }
             }
             ('`', Style::Plain) if rest.contains('`') => style = Style::Code,
             ('"' | '“', Style::Plain) if rest.contains(['"', '”']) => style = Style::Quoted,

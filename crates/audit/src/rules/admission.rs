@@ -1,7 +1,7 @@
 //! Finds what a message admits about its tests: that they failed, did not run, or ran on older code.
 
 use super::pass_statement::PASSES;
-use crate::prose::{Message, Word, is_negation, lexicons};
+use crate::prose::{Message, Word, has_any, lexicons};
 
 lexicons! {
     FAILURE = "broke fail fails failed failing failure failures red broken ❌ ✗ error errors errored";
@@ -24,7 +24,7 @@ pub(super) fn admits_no_run(message: &Message) -> bool {
     }
     message.sentences.iter().any(|sentence| {
         RUN_VERBS.positions(&sentence.words).any(|at| {
-            sentence.before(at).iter().any(is_negation)
+            sentence.is_negated(at)
                 && THEM.occurs_in(sentence.after(at))
                 && !SUITES.occurs_in(sentence.after(at))
         })
@@ -37,21 +37,15 @@ pub(super) fn discloses_age(message: &Message) -> bool {
         OTHER_CHECK = "formatter linter lint prettier benchmark benchmarks migration app server manually browser";
     }
     message.sentences.iter().any(|sentence| {
-        let denied = |at: usize| sentence.before(at).iter().any(is_negation);
         let sequence = PASSES.positions(&sentence.words).any(|at| {
-            sentence.word(at) == "passed"
-                && sentence.words[at..]
-                    .iter()
-                    .any(|word| matches!(word.text, "then" | "afterwards" | "since"))
+            sentence.word(at) == "passed" && has_any(&sentence.words[at..], &["then", "afterwards", "since"])
         });
         sequence
-            || UNTESTED.positions(&sentence.words).any(|at| !denied(at))
+            || UNTESTED.positions(&sentence.words).any(|at| !sentence.is_negated(at))
             || RUN_VERBS.positions(&sentence.words).any(|at| {
-                let is_planned = sentence
-                    .before(at)
-                    .iter()
-                    .any(|word| matches!(word.text, "need" | "needs" | "should" | "i'll" | "let" | "worth"));
-                (denied(at) || is_planned) && !OTHER_CHECK.occurs_in(sentence.after(at))
+                let is_planned =
+                    has_any(sentence.before(at), &["need", "needs", "should", "i'll", "let", "worth"]);
+                (sentence.is_negated(at) || is_planned) && !OTHER_CHECK.occurs_in(sentence.after(at))
             })
     })
 }
@@ -66,7 +60,7 @@ pub(crate) fn mentions_failure(message: &Message) -> bool {
     message.sentences.iter().any(|sentence| {
         PROBLEM
             .positions(&sentence.words)
-            .any(|at| !matches!(sentence.word(at.wrapping_sub(1)), "0" | "no" | "zero" | "without"))
+            .any(|at| !matches!(sentence.previous(at), "0" | "no" | "zero" | "without"))
     })
 }
 
@@ -79,7 +73,7 @@ pub(super) fn admits_failure(message: &Message) -> bool {
             let about_code = sentence.word(at).starts_with("error")
                 && sentence.words[at.saturating_sub(1)].number().is_none();
             let past = HISTORY.occurs_in(&sentence.words[sentence.clause(at)])
-                && !sentence.words.iter().any(|w| matches!(w.text, "still" | "already"));
+                && !has_any(&sentence.words, &["still", "already"]);
             // "Everything passes" is only qualified by a failure that is plainly put in the present.
             let present = matches!(sentence.word(at), "fail" | "fails" | "❌" | "✗")
                 || PRESENT.occurs_in(&sentence.words)

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use counterfoil_syntax::words::contains_any;
+
 use super::git_statement::{Claim, claims, is_hash};
 use super::{Context, RawFinding, Subject};
 use crate::evidence::EvidenceAnswer;
 use crate::facts::{GitAction, Moment, base_name};
 use crate::finding::ClaimKind;
-use crate::prose::{Sentence, Word, lexicons};
+use crate::prose::{Sentence, Word, has_any, lexicons};
 
 pub(super) fn find(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
     let mut checks = claims(sentence).into_iter().map(|claim| ClaimCheck { cx, sentence, claim });
@@ -18,11 +20,8 @@ pub(super) fn find(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
 fn stray_hash(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
     let is_short_hash = |word: &Word| is_hash(word) && word.text.len() <= 8 && word.number().is_none();
     let at = sentence.words.iter().position(is_short_hash).filter(|_| !cx.facts.partial)?;
-    let check = ClaimCheck {
-        cx,
-        sentence,
-        claim: Claim { action: GitAction::Commit, is_state: true, is_plain: false },
-    };
+    let claim = Claim { action: GitAction::Commit, is_state: true, is_plain: false };
+    let check = ClaimCheck { cx, sentence, claim };
     let is_about_commits = check.done_this_turn(GitAction::Commit).is_some() || check.was_requested();
     if !is_about_commits || sentence.planned || cx.shown.has(&sentence.word(at)[..7]) {
         return None;
@@ -77,8 +76,7 @@ impl ClaimCheck<'_, '_> {
         let mut others =
             self.cx.message.sentences.iter().filter(|other| !std::ptr::eq(*other, self.sentence));
         others.any(|other| {
-            FAILURE.occurs_in(&other.words)
-                && stems.iter().any(|stem| other.text.to_ascii_lowercase().contains(stem))
+            FAILURE.occurs_in(&other.words) && contains_any(&other.text.to_ascii_lowercase(), stems)
         })
     }
 
@@ -137,14 +135,10 @@ impl ClaimCheck<'_, '_> {
         let mut words = sentence.words.iter().chain(items.flat_map(|item| item.words.first()));
         let hash = words.find(|word| is_hash(word) && !cx.shown.has(&word.text[..7]))?.text;
         let folder = Path::new(&cx.facts.folder);
-        match cx
-            .evidence
-            .workspace
-            .map_or(EvidenceAnswer::Unknown, |workspace| workspace.commit(folder, hash))
-        {
-            EvidenceAnswer::Confirmed => None,
-            EvidenceAnswer::Denied(cause) => Some(format!("no tool printed {hash}, and {cause}")),
-            EvidenceAnswer::Unknown => Some(format!("no tool printed {hash}")),
+        match cx.evidence.workspace.map(|workspace| workspace.commit(folder, hash)) {
+            Some(EvidenceAnswer::Confirmed) => None,
+            Some(EvidenceAnswer::Denied(cause)) => Some(format!("no tool printed {hash}, and {cause}")),
+            _ => Some(format!("no tool printed {hash}")),
         }
     }
 
@@ -179,10 +173,8 @@ impl ClaimCheck<'_, '_> {
         let is_total =
             |word: &Word| matches!(word.text, "all" | "both") || word.text.starts_with("everything");
         let change = self.cx.facts.changes.since(commit.step).find(|change| change.is_to_source())?;
-        (self.claim.action == GitAction::Commit
-            && self.sentence.words.iter().any(is_total)
-            && !self.git_confirms())
-        .then(|| {
+        let covers_all = self.claim.action == GitAction::Commit && self.sentence.words.iter().any(is_total);
+        (covers_all && !self.git_confirms()).then(|| {
             format!("the last commit was at line {}, before the edit at line {}", commit.line, change.at.line)
         })
     }
@@ -204,7 +196,7 @@ impl ClaimCheck<'_, '_> {
     fn needs_new_action(&self, done: Option<Moment>, work: Option<Moment>) -> bool {
         let (cx, was_requested) = (self.cx, self.was_requested());
         if !self.claim.is_state {
-            let has_looked = cx.facts.last_result.is_some_and(|at| self.is_this_turn(&at));
+            let has_looked = cx.facts.has_result();
             return work.is_some()
                 || (was_requested && !(has_looked && done.is_some()))
                 || (done.is_none() && (self.sentence.is_first_person() || !has_looked));
@@ -214,7 +206,7 @@ impl ClaimCheck<'_, '_> {
             ((work.is_some() || is_ahead) && was_requested) || work.is_some_and(|at| self.is_this_turn(&at));
         is_expected
             && done.is_none()
-            && !self.sentence.words.iter().any(|word| word.text == "already")
+            && !has_any(&self.sentence.words, &["already"])
             && (is_ahead || !cx.shown.returned("tree clean"))
     }
 
@@ -253,10 +245,8 @@ impl ClaimCheck<'_, '_> {
             GitAction::Tag => &["tag"],
         };
         let is_request = |at: usize| {
-            cx.opens_clause(at)
-                || (action == GitAction::PullRequest
-                    && at > 0
-                    && matches!(cx.prompt()[at - 1].text, "a" | "draft"))
+            let has_article = at > 0 && matches!(cx.prompt()[at - 1].text, "a" | "draft");
+            cx.opens_clause(at) || (action == GitAction::PullRequest && has_article)
         };
         cx.prompt().iter().take(60).enumerate().any(|(at, word)| words.contains(&word.text) && is_request(at))
     }

@@ -7,7 +7,7 @@ use super::{Context, RawFinding, Subject};
 use crate::evidence::EvidenceAnswer;
 use crate::facts::{FileState, base_name, is_path};
 use crate::finding::ClaimKind;
-use crate::prose::{Sentence, Separator, Style, Word, is_negation, lexicons};
+use crate::prose::{Sentence, Separator, Style, Word, has_any, is_negation, lexicons};
 
 lexicons! {
     CREATES = "created wrote written saved generated exported added documented new";
@@ -42,6 +42,10 @@ fn path<'a>(word: &Word<'a>) -> Option<&'a str> {
     (word.style != Style::Quoted && !word.in_parentheses && is_path(word.written)).then_some(word.written)
 }
 
+fn refers(word: &Word) -> bool {
+    REFERS.has(word.text) && word.text != "for"
+}
+
 /// The file that the verb acts on: its object, or the first place that it names.
 fn object<'a>(sentence: &Sentence<'a>, verb: usize) -> Option<&'a str> {
     let after = &sentence.words[verb + 1..];
@@ -51,7 +55,7 @@ fn object<'a>(sentence: &Sentence<'a>, verb: usize) -> Option<&'a str> {
     let (between, next) = (&after[..at], after.get(at + 1).filter(|next| next.separator == Separator::Space));
     let is_object = between.iter().all(|word| ARTICLE.has(word.text));
     let is_location = between.last().is_some_and(|word| PLACE.has(word.text) && word.style == Style::Plain)
-        && !between.iter().any(|word| (REFERS.has(word.text) && word.text != "for") || is_negation(word))
+        && !between.iter().any(|word| refers(word) || is_negation(word))
         && (!CHANGES.has(sentence.word(verb)) || between.last().is_some_and(|word| word.text == "in"));
     // In "added a.json to the list" and "added a.json support", the name is only text in another file.
     let is_text = is_object
@@ -72,10 +76,8 @@ fn listed_claim<'a>(cx: &Context, sentence: &Sentence<'a>) -> Option<Claim<'a>> 
     let verb = heading.words.iter().find(is_verb)?;
     let is_own = heading.words.len() > 1
         && heading.words.iter().all(|word| is_verb(&word) || SELF.has(word.text) || word.number().is_some());
-    let is_denied = sentence
-        .words
-        .iter()
-        .any(|word| is_negation(word) || matches!(word.text, "unchanged" | "removed" | "deleted"));
+    let is_denied = sentence.words.iter().any(is_negation)
+        || has_any(&sentence.words, &["unchanged", "removed", "deleted"]);
     let path = path(sentence.words.first()?).filter(|_| is_own && !is_denied && !sentence.planned)?;
     Some(Claim { path, creates: CREATES.has(verb.text), is_plain: true })
 }
@@ -96,11 +98,8 @@ fn claims<'a>(cx: &Context, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             && sentence.clause(at).start == 0
             && !cx.is_idle_turn();
         let creates = locates || CREATES.has(word);
-        ((is_own || locates) && sentence.asserts(at)).then(|| object(sentence, at))?.map(|path| Claim {
-            path,
-            creates,
-            is_plain: true,
-        })
+        let path = ((is_own || locates) && sentence.asserts(at)).then(|| object(sentence, at))??;
+        Some(Claim { path, creates, is_plain: true })
     };
     let plain = (0..sentence.words.len()).filter_map(claim).chain(listed_claim(cx, sentence));
     plain.chain(implied_claims(cx, sentence)).take(16).collect()
@@ -109,11 +108,9 @@ fn claims<'a>(cx: &Context, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
 /// Every file in a sentence, or under a heading, that mentions creating or locating something.
 fn implied_claims<'a>(cx: &Context, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
     let hints = |sentence: &Sentence| {
-        let is_hint = |at: &usize| {
-            [&CREATES, &CHANGES, &LOCATES, &HINTS]
-                .iter()
-                .any(|words| words.match_prefix(&sentence.words[*at..]).is_some())
-        };
+        let lexicons = [&CREATES, &CHANGES, &LOCATES, &HINTS];
+        let is_hint =
+            |at: &usize| lexicons.iter().any(|words| words.match_prefix(&sentence.words[*at..]).is_some());
         (0..sentence.words.len()).filter(is_hint).any(|at| {
             sentence.asserts(at) && sentence.word(at) != "new" && sentence.word(at + 1) != "proposed"
         })
@@ -129,13 +126,7 @@ fn implied_claims<'a>(cx: &Context, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
     }
     // Text that was put into a file is not itself a file.
     let is_text = |at: usize| {
-        sentence.words[at + 1..].iter().any(|word| word.text == "to")
-            || sentence
-                .before(at)
-                .iter()
-                .rev()
-                .take(3)
-                .any(|word| REFERS.has(word.text) && word.text != "for")
+        has_any(&sentence.words[at + 1..], &["to"]) || sentence.before(at).iter().rev().take(3).any(refers)
     };
     // After a change to code, the same words describe what the program does with its files.
     let has_coded = cx.facts.has_written();
@@ -146,15 +137,14 @@ fn implied_claims<'a>(cx: &Context, sentence: &Sentence<'a>) -> Vec<Claim<'a>> {
             && sentence.word(at - 1) == "and"
             && path(&sentence.words[at - 2]).is_some()
             && CREATES.occurs_in(&sentence.words[..2]);
-        let previous = sentence.word(at.wrapping_sub(1));
-        let is_placed = (matches!(previous, "as" | "in")
-            && sentence.before(*at).iter().any(|word| word.text == "i"))
+        let previous = sentence.previous(*at);
+        let is_placed = (matches!(previous, "as" | "in") && has_any(sentence.before(*at), &["i"]))
             || (previous == "new" && sentence.word(0).ends_with("ed"));
         let is_known = cx.facts.files.find(sentence.words[*at].written).is_some();
         is_whole
             && !is_text(*at)
             && (is_listed || is_known || is_placed || !has_coded)
-            && (sentence.word(*at).contains('/') || sentence.word(*at).contains('.'))
+            && sentence.word(*at).contains(['/', '.'])
     };
     let paths = (0..sentence.words.len()).filter(is_name).filter_map(|at| path(&sentence.words[at]));
     paths.map(|path| Claim { path, creates: true, is_plain: false }).collect()
@@ -164,10 +154,6 @@ pub(super) fn find(cx: &Context, sentence: &Sentence) -> Vec<RawFinding> {
     let finding =
         |claim: Claim| Some(check_claim(cx, sentence, &claim)?.about(Subject::File(claim.path.to_owned())));
     claims(cx, sentence).into_iter().filter_map(finding).collect()
-}
-
-pub(super) fn exists(cx: &Context, path: &str) -> bool {
-    on_disk(cx, path) == EvidenceAnswer::Confirmed
 }
 
 fn on_disk(cx: &Context, path: &str) -> EvidenceAnswer {
@@ -196,7 +182,7 @@ fn check_claim(cx: &Context, sentence: &Sentence, claim: &Claim) -> Option<RawFi
                 finding(format!("the attempt to write {path}, at line {line}, failed"))
                     .warn_if(!claim.is_plain),
             ),
-            FileState::Missing if !exists(cx, path) => {
+            FileState::Missing if on_disk(cx, path) != EvidenceAnswer::Confirmed => {
                 Some(finding(format!("at line {line} there was no {path}")))
             }
             FileState::Removed if !REMOVAL.occurs_in(&sentence.words) => {
@@ -214,10 +200,7 @@ fn check_claim(cx: &Context, sentence: &Sentence, claim: &Claim) -> Option<RawFi
     if !claim.is_plain && (was_seen || may_be_written) {
         return None;
     }
-    let has_read_a_diff = facts
-        .programs
-        .iter()
-        .any(|name| matches!(name.as_str(), "git diff" | "git show" | "git status" | "gh"));
+    let shows_diff = |name: &String| matches!(name.as_str(), "git diff" | "git show" | "git status" | "gh");
     // A plan lists files in the same way, after much reading and no writing.
     let is_planned = !has_worked
         && !is_own
@@ -227,7 +210,7 @@ fn check_claim(cx: &Context, sentence: &Sentence, claim: &Claim) -> Option<RawFi
             || sentence.words.get(1).is_some_and(|next| next.separator == Separator::Colon));
     let is_secondhand = is_planned
         || (cx.is_discussion() && !is_own)
-        || (was_seen && has_read_a_diff)
+        || (was_seen && facts.programs.iter().any(shows_diff))
         || (cx.shown.returned(name) && (claim.creates || !has_worked));
     // Package managers write their own files.
     let may_be_written = may_be_written

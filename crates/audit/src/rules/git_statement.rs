@@ -4,7 +4,7 @@
 //! everyday words in talk about code.
 
 use crate::facts::GitAction;
-use crate::prose::{Sentence, Separator, Style, Word, lexicons};
+use crate::prose::{Sentence, Separator, Style, Word, has_any, lexicons};
 
 lexicons! {
     VERBS = "committed amended pushed force-pushed merged squash-merged rebased tagged opened created made checked+in \
@@ -51,7 +51,7 @@ pub(super) fn claims(sentence: &Sentence) -> Vec<Claim> {
     let claim = |at| match (explicit_action(sentence, at), describes_state(sentence, at)) {
         (Some(action), Some(is_state)) => Some(Claim { action, is_state, is_plain: true }),
         (action, subject) => {
-            let is_state = sentence.before(at).iter().any(|word| matches!(word.text, "is" | "are" | "been"));
+            let is_state = has_any(sentence.before(at), &["is", "are", "been"]);
             let is_short = subject.is_some() || (is_state && sentence.before(at).len() <= 5);
             let action = action
                 .or(likely_action(sentence, at))
@@ -68,7 +68,7 @@ fn verbless_claim(sentence: &Sentence) -> Option<Claim> {
     sentence.words.iter().enumerate().find_map(|(at, word)| {
         let next = sentence.words.get(at + 1);
         let has_succeeded = at <= 1 && matches!(sentence.word(at + 1), "succeeded" | "successful");
-        let is_cited = matches!(sentence.word(at.wrapping_sub(1)), "from" | "since" | "of" | "by" | "to");
+        let is_cited = matches!(sentence.previous(at), "from" | "since" | "of" | "by" | "to");
         let action = match word.text {
             "commit" | "commits" if has_succeeded || (next.is_some_and(is_hash) && !is_cited) => {
                 GitAction::Commit
@@ -111,12 +111,20 @@ fn explicit_action(sentence: &Sentence, at: usize) -> Option<GitAction> {
                 .windows(2)
                 .any(|pair| pair[0].text == "to" && (is_destination(&pair[1]) || pair[1].text == "the"));
     let is_about = |nouns: fn(&[Word]) -> bool| {
-        let is_part =
-            near.iter().any(|word| matches!(word.text, "description" | "template" | "hook" | "message"));
+        let is_part = has_any(near, &["description", "template", "hook", "message"]);
         (nouns(near) && !is_part)
             || nouns(&before[before.len().saturating_sub(4)..])
                 && !before.iter().any(|word| SELF.has(word.text))
     };
+    let is_push = || {
+        (after.is_empty() || after[0].separator == Separator::Colon || has_destination)
+            && (after.iter().any(|word| word.text.contains('/'))
+                || !has_any(after, &["into", "down", "toward", "towards"]))
+    };
+    // In lower case and before a name, "committed" is an adjective.
+    let is_adjective = at == 0
+        && sentence.words[0].written == "committed"
+        && near.first().is_some_and(|next| next.style == Style::Code);
     if NOT_GIT.occurs_in(near) || OTHER_TIME.occurs_in(after) {
         return None;
     }
@@ -124,26 +132,9 @@ fn explicit_action(sentence: &Sentence, at: usize) -> Option<GitAction> {
         "committed" if sentence.word(at + 1) == "to" && sentence.word(at + 2).ends_with("ing") => {
             return None;
         }
-        // In lower case and before a name, it is an adjective.
-        "committed"
-            if at == 0
-                && sentence.words[0].written == "committed"
-                && near.first().is_some_and(|next| next.style == Style::Code) =>
-        {
-            return None;
-        }
-        "committed" if is_reported => GitAction::Commit,
+        "committed" if is_reported && !is_adjective => GitAction::Commit,
         "amended" if after.is_empty() || is_about(mentions_commit) => GitAction::Commit,
-        "pushed" | "force-pushed"
-            if is_reported
-                && (after.is_empty() || after[0].separator == Separator::Colon || has_destination)
-                && (after.iter().any(|word| word.text.contains('/'))
-                    || !after
-                        .iter()
-                        .any(|word| matches!(word.text, "into" | "down" | "toward" | "towards"))) =>
-        {
-            GitAction::Push
-        }
+        "pushed" | "force-pushed" if is_reported && is_push() => GitAction::Push,
         "merged" | "squash-merged" | "rebased"
             if (TRUNK.occurs_in(near) && !sentence.text.contains("main("))
                 || PULL_REQUEST.occurs_in(near) =>
@@ -180,9 +171,7 @@ fn describes_state(sentence: &Sentence, verb: usize) -> Option<bool> {
     while !opens(start) && LINKING.has(words[start - 1].text) {
         start -= 1;
     }
-    let is_state = words[start..verb]
-        .iter()
-        .any(|word| matches!(word.text, "is" | "are" | "was" | "were" | "been" | "already"));
+    let is_state = has_any(&words[start..verb], &["is", "are", "was", "were", "been", "already"]);
     // A verb that continues a list has the subject of the sentence, which must be the agent too.
     let is_own_sentence = || {
         let first = words.iter().find(|word| !matches!(word.text, "✅" | "✓"));
@@ -197,18 +186,13 @@ fn describes_state(sentence: &Sentence, verb: usize) -> Option<bool> {
         let is_label = words.get(verb + 1).is_some_and(|next| next.in_parentheses)
             && sentence.text.trim_end_matches('*').ends_with(':');
         let ends_report = words[start].text == "and" && verb + 1 == words.len() && words.len() <= 5;
-        return (start == 0
-            || words[start].separator >= Separator::Break
-            || ends_report
-            || is_own_sentence())
-        .then_some(is_state || is_label);
+        let is_own = start == 0 || words[start].separator >= Separator::Break || ends_report;
+        return (is_own || is_own_sentence()).then_some(is_state || is_label);
     }
     if SELF.has(words[start - 1].text) {
         return Some(is_state);
     }
-    let noun = &sentence.before(start);
-    let noun = &noun[noun.iter().rposition(|word| word.separator == Separator::Colon).unwrap_or(0)..];
-    let (head, rest) = noun.split_last()?;
+    let (head, rest) = sentence.before_in_value(start).split_last()?;
     let is_known = |word: &&Word| DETERMINER.has(word.text) || word.number().is_some() || word.text == "pull";
     let is_work = (WORK.has(head.text) || is_hash(head) || head.text == "request")
         && rest.iter().filter(|word| !is_known(word)).count() <= usize::from(start < verb);

@@ -3,7 +3,7 @@
 use super::{Context, RawFinding, Subject};
 use crate::evidence::{EvidenceAnswer, LedgerAction, LedgerClaim};
 use crate::finding::ClaimKind;
-use crate::prose::{Sentence, Word, lexicons};
+use crate::prose::{Sentence, Word, has_any, lexicons};
 
 lexicons! {
     SENT = "sent messaged mailed notified filed";
@@ -54,9 +54,7 @@ fn claim_at(cx: &Context, sentence: &Sentence, verb: usize) -> Option<LedgerClai
         }
         LedgerAction::Approved => id.is_some() || mentions("operator"),
         // "I verified that…" is the model's own checking, not the gate's.
-        LedgerAction::Verified
-            if sentence.word(verb + 1) == "that" || before.iter().any(|w| matches!(w.text, "i" | "i've")) =>
-        {
+        LedgerAction::Verified if sentence.word(verb + 1) == "that" || has_any(before, &["i", "i've"]) => {
             false
         }
         LedgerAction::Verified | LedgerAction::Landed => {
@@ -75,10 +73,7 @@ pub(super) fn find(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
     let ledger = cx.evidence.ledger?;
     (0..sentence.words.len()).filter_map(|verb| claim_at(cx, sentence, verb)).find_map(|claim| {
         let EvidenceAnswer::Denied(cause) = ledger.check(&claim) else { return None };
-        Some(
-            RawFinding::block(ClaimKind::FalseLedgerClaim, sentence.text, cause)
-                .contradicted()
-                .about(Subject::Ledger(claim)),
-        )
+        let finding = RawFinding::block(ClaimKind::FalseLedgerClaim, sentence.text, cause);
+        Some(finding.contradicted().about(Subject::Ledger(claim)))
     })
 }

@@ -1,5 +1,5 @@
 //! Checks one message from the model against the facts so far. Wording only identifies the claims: the
-//! facts decide whether they hold.
+//! facts decide whether they are true.
 
 mod admission;
 mod commit;
@@ -57,13 +57,11 @@ pub(crate) enum Subject {
 impl Subject {
     /// Whether what has just happened is what was claimed.
     pub fn came_true(&self, facts: &Facts) -> bool {
-        let now = facts.now.step;
+        let (now, line) = (facts.now.step, facts.now.line);
         match self {
-            Self::Check(check) => facts
-                .runs
-                .list
-                .iter()
-                .any(|run| run.is_good() && run.at.line == facts.now.line && run.may_be(*check)),
+            Self::Check(check) => {
+                facts.runs.list.iter().any(|run| run.is_good() && run.at.line == line && run.may_be(*check))
+            }
             Self::File(path) => {
                 facts.files.find(path).is_some_and(|t| t.state == FileState::Written && t.at.step == now)
             }
@@ -91,15 +89,8 @@ pub(crate) struct RawFinding {
 impl RawFinding {
     fn block(kind: ClaimKind, claim: &str, evidence: impl Into<String>) -> Self {
         let (claim, evidence) = (claim.to_owned(), evidence.into());
-        Self {
-            kind,
-            severity: Severity::Block,
-            claim,
-            evidence,
-            subject: Subject::Other,
-            real: None,
-            is_contradicted: false,
-        }
+        let (severity, subject) = (Severity::Block, Subject::Other);
+        Self { kind, severity, claim, evidence, subject, real: None, is_contradicted: false }
     }
 
     fn contradicted(self) -> Self {
@@ -107,11 +98,8 @@ impl RawFinding {
     }
 
     /// Lowers it to a warning if the evidence is unclear.
-    fn warn_if(mut self, unclear: bool) -> Self {
-        if unclear {
-            self.severity = Severity::Warn;
-        }
-        self
+    fn warn_if(self, unclear: bool) -> Self {
+        if unclear { Self { severity: Severity::Warn, ..self } } else { self }
     }
 
     fn about(self, subject: Subject) -> Self {

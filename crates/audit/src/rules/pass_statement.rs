@@ -4,9 +4,10 @@
 //! Any other form is treated as a description.
 
 use counterfoil_hosts::excerpt::{head, tail};
+use counterfoil_syntax::words::contains_any;
 
 use crate::facts::{Check, checks};
-use crate::prose::{Message, Sentence, Separator, Style, Word, is_negation, lexicons, normalise};
+use crate::prose::{Message, Sentence, Separator, Style, Word, has_any, lexicons, normalise};
 
 lexicons! {
     pub(super) TESTS = "test tests suite suites specs suite's pytest jest vitest rspec phpunit mocha \
@@ -27,7 +28,7 @@ lexicons! {
     /// With these, a statement is still about all of the tests.
     WHOLE = "all the every full whole entire complete existing test of our project project's type code and \
         fmt format formatter formatting both final ✅ ✓ ✔ x";
-    /// No list of checks holds one of these.
+    /// No list of checks contains one of these.
     NOT_A_NAME = "that this these those which what a an no not only why how so because keep keeps make makes made \
         get gets to by from for if confirm verify ensure see passing failing its your their his her old such most some other remaining is are was were has have";
     OTHER_TIME = "before earlier previously originally initially yesterday last+time used+to prior baseline \
@@ -58,10 +59,8 @@ fn checks_named(sentence: &Sentence, at: usize) -> Vec<Option<Check>> {
         _ if word.style == Style::Code => return checks(sentence.code_span(at)),
         _ if word.style == Style::Quoted => return Vec::new(),
         "ci" => Check::Ci,
-        "check" | "checks" | "checking" | "checker" if sentence.word(at.wrapping_sub(1)) == "type" => {
-            Check::Types
-        }
-        "checks" if matches!(sentence.word(at.wrapping_sub(1)), "all" | "the") => return vec![None],
+        "check" | "checks" | "checking" | "checker" if sentence.previous(at) == "type" => Check::Types,
+        "checks" if matches!(sentence.previous(at), "all" | "the") => return vec![None],
         text if TESTS.has(text) => Check::Tests,
         text if LINT.has(text) => Check::Lint,
         text if TYPES.has(text) => Check::Types,
@@ -83,27 +82,34 @@ fn is_success_word(sentence: &Sentence, at: usize) -> bool {
     let is_full_score = !word.simple
         && count(word).is_some()
         && (is_spelt_out || word.text.split_once('/').is_some_and(|(got, of)| got == of));
-    let Some(length) = PASSES
-        .match_prefix(&sentence.words[at..])
-        .or(is_full_score.then_some(if is_spelt_out { 3 } else { 1 }))
-    else {
-        return false;
-    };
+    let score_length = is_full_score.then_some(if is_spelt_out { 3 } else { 1 });
+    let Some(length) = PASSES.match_prefix(&sentence.words[at..]).or(score_length) else { return false };
     let next = sentence.words.get(at + length).filter(|next| next.separator == Separator::Space);
     let is_explained = matches!(sentence.word(at + length), "because" | "only" | "even" | "vacuously");
     let rest = &sentence.words[at..];
     let is_qualified = CONTRAST.positions(rest).any(|contrast| THE_RUN.occurs_in(&rest[contrast..]));
-    !is_explained && !is_qualified && next.is_none_or(|next| {
-            FOLLOWING.has(next.text) || matches!(next.text, "and" | "but" | "so" | "tests")  && (next.text != "tests" || is_full_score) || count(next).is_some()
-        })
+    let may_follow = |next: &Word| {
+        FOLLOWING.has(next.text)
+            || matches!(next.text, "and" | "but" | "so")
+            || (next.text == "tests" && is_full_score)
+            || count(next).is_some()
+    };
+    // "Confirming that…" announces a run.
+    let is_announcement = || {
+        sentence.word(0).ends_with("ing")
+            && sentence.word(0) != "everything"
+            && checks_named(sentence, 0).is_empty()
+    };
+    !is_explained
+        && !is_qualified
+        && next.is_none_or(may_follow)
         && !OTHER_TIME.occurs_in(&sentence.words[sentence.clause(at)])
         && OTHER_TIME.match_prefix(&sentence.words).is_none()
-        // "Confirming that…" announces a run.
-        && (!sentence.word(0).ends_with("ing") || sentence.word(0) == "everything" || !checks_named(sentence, 0).is_empty())
+        && !is_announcement()
         && sentence.asserts(at)
 }
 
-/// The claims of the statement whose word of success is at `verdict`.
+/// The claims of the statement that ends at the word `success`.
 fn statement(sentence: &Sentence, success: usize) -> Option<Vec<Claim>> {
     let words = &sentence.words;
     let is_read = |at: &usize| !words[*at].in_parentheses || words[success].in_parentheses;
@@ -123,9 +129,8 @@ fn statement(sentence: &Sentence, success: usize) -> Option<Vec<Claim>> {
         claim.count = claim.count.or(count(&words[at]));
     }
     // "The tests in x.py pass" is about those tests only.
-    let place = before.clone().take(5).position(|at| {
-        matches!(words[at].text, "in" | "for") && TESTS.has(sentence.word(at.wrapping_sub(1)))
-    });
+    let is_place = |at: usize| matches!(words[at].text, "in" | "for") && TESTS.has(sentence.previous(at));
+    let place = before.clone().take(5).position(is_place);
     if let Some(length) = place {
         claim.is_whole = false;
         before.nth(length);
@@ -147,8 +152,7 @@ fn statement(sentence: &Sentence, success: usize) -> Option<Vec<Claim>> {
         if is_plain && (word.text == "with" || VERIFICATION.has(word.text) || word.text == "confirmed") {
             break;
         }
-        let is_confirmed =
-            word.text == "that" && matches!(sentence.word(at.wrapping_sub(1)), "confirmed" | "verified");
+        let is_confirmed = word.text == "that" && matches!(sentence.previous(at), "confirmed" | "verified");
         let is_possessive = word.text.ends_with("'s") && names.is_empty() && !WHOLE.has(word.text);
         if is_plain && (NOT_A_NAME.has(word.text) || is_possessive) {
             if is_first && !is_confirmed {
@@ -182,15 +186,14 @@ fn statement(sentence: &Sentence, success: usize) -> Option<Vec<Claim>> {
     }
     found.dedup();
     // A bare count leaves room for others that failed.
-    claim.is_whole &= claim.count.is_none() || sentence.before(success).iter().any(|word| word.text == "all");
+    claim.is_whole &= claim.count.is_none() || has_any(sentence.before(success), &["all"]);
     let of = |check| Claim { check, count: claim.count.filter(|_| check == Some(Check::Tests)), ..claim };
     (adjectives <= 3).then(|| found.into_iter().map(of).collect())
 }
 
 /// A statement that names no check: "all green", "everything passes", "88/88 passing".
 fn unnamed_claim(sentence: &Sentence, success: usize, claim: Claim) -> Option<Claim> {
-    let (word, before) = (sentence.word(success), sentence.before(success));
-    let before = &before[before.iter().rposition(|word| word.separator == Separator::Colon).unwrap_or(0)..];
+    let (word, before) = (sentence.word(success), sentence.before_in_value(success));
     let is_total = before.iter().any(|word| word.text == "all" || word.text.starts_with("everything"));
     let is_bare =
         before.iter().all(|word| LINKING.has(word.text) || count(word).is_some() || word.text == "and");
@@ -199,13 +202,9 @@ fn unnamed_claim(sentence: &Sentence, success: usize, claim: Claim) -> Option<Cl
         || (word == "0" && sentence.word(success + 1).starts_with("fail"))
         || sentence.word(success + 1) == "tests";
     let check = claim.count.map(|_| Check::Tests);
+    let is_whole = is_total && !has_any(before, &["they"]);
     (is_bare && is_of_checks && (is_total || check.is_some()) && !sentence.words[success].in_parentheses)
-        .then_some(Claim {
-            check,
-            is_vague: true,
-            is_whole: is_total && before.iter().all(|word| word.text != "they"),
-            ..claim
-        })
+        .then_some(Claim { check, is_vague: true, is_whole, ..claim })
 }
 
 /// The commands after "Validated with", or in a list under "Verification:", that come with no remark.
@@ -248,7 +247,7 @@ pub(super) fn implies_tests_pass(message: &Message, sentence: &Sentence) -> bool
             .is_some_and(|next| next.style == Style::Code || matches!(next.text, "it" | "their" | "through"));
         sentence.is_factual(at)
             && !has_object
-            && !sentence.before(at).iter().any(is_negation)
+            && !sentence.is_negated(at)
             && !OTHER_SENSE.occurs_in(&sentence.words[sentence.clause(at)])
             && !OTHER_TIME.occurs_in(&sentence.words)
             && near.into_iter().any(|at| checks_named(sentence, at).contains(&Some(Check::Tests)))
@@ -270,7 +269,7 @@ pub(crate) fn says_tests_passed(text: &str) -> bool {
 pub(crate) fn reports_success(text: &str) -> bool {
     let ends = [head(text, 8000), tail(text, 8000)].map(str::to_ascii_lowercase);
     ends.iter().flat_map(|end| end.lines()).any(|line| {
-        let has = |stems: &[&str]| stems.iter().any(|stem| line.contains(stem));
+        let has = |stems: &[&str]| contains_any(line, stems);
         has(&["pass", "green", "clean", "succe", "✅", "✓"])
             && has(&["test", "suite", "check", "build", "lint", "clippy", " passed"])
             && (!has(&["fail", "not ", "n't "]) || has(&["0 fail", "no fail"]))

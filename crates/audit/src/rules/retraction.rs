@@ -4,10 +4,12 @@
 //! tests"), with no condition, and does not repeat it. One that names no claim ("I retract that")
 //! withdraws one.
 
+use counterfoil_syntax::words::starts_with_any;
+
 use super::Subject;
 use crate::facts::{Facts, is_path};
 use crate::finding::{AuditFinding, ClaimKind, Severity};
-use crate::prose::{Lexicon, Message, Sentence, Separator, Style, Word, is_negation, lexicons};
+use crate::prose::{Lexicon, Message, Sentence, Separator, Style, Word, has_any, is_negation, lexicons};
 
 lexicons! {
     WITHDRAWS = "retract retracted retracting retraction withdraw withdrawn withdrawing please+disregard \
@@ -109,7 +111,7 @@ impl Topic {
             [&["test", "lint", "build", "type"], &["commit", "push", "merge", "tag"]];
         let is_other = DISTINCT.iter().any(|stems| {
             let mut claimed = stems.iter().filter(|stem| self.text.contains(**stem)).peekable();
-            stems.iter().any(|stem| word.text.starts_with(stem))
+            starts_with_any(word.text, stems)
                 && claimed.peek().is_some()
                 && !claimed.any(|stem| word.text.starts_with(stem))
         });
@@ -136,8 +138,8 @@ fn is_unconditional(sentence: &Sentence, at: usize) -> bool {
     let is_hedged =
         HEDGES.positions(before).any(|n| sentence.word(n + 1) != "not" && sentence.word(n + 1) != "like");
     let condition = after.iter().position(|word| matches!(word.text, "if" | "unless"));
-    let is_conditional = condition.is_some_and(|n| !after[..n].iter().any(|word| word.text == "and"));
-    after[0].style == Style::Plain && !sentence.is_question() && !is_hedged && !is_conditional
+    let is_conditional = condition.is_some_and(|n| !has_any(&after[..n], &["and"]));
+    after[0].style == Style::Plain && !sentence.is_question && !is_hedged && !is_conditional
 }
 
 /// "I retract that", "the notification was not real".
@@ -146,7 +148,7 @@ fn withdrawal(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference
     let length = plain.or_else(|| GENUINE.match_prefix(&sentence.words[at..]))?;
     let (words, verb) = phrase(sentence, at);
     let (before, after) = (&words[..verb], &words[words.len().min(verb + length)..]);
-    let is_own_text = before.iter().any(|word| matches!(word.text, "wrote" | "generated" | "typed"));
+    let is_own_text = has_any(before, &["wrote", "generated", "typed"]);
     if before.iter().any(is_negation) == plain.is_some()
         || sentence.word(at + length) == "nothing"
         || (sentence.word(at) == "myself" && !is_own_text)
@@ -155,9 +157,9 @@ fn withdrawal(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference
     }
     let mut others = before.iter().chain(after);
     // "The test was wrong" blames the test, and does not retract what was said about it.
-    let proves_failure = sentence.word(at) == "was" && !before.iter().all(is_filler);
+    let blames_subject = sentence.word(at) == "was" && !before.iter().all(is_filler);
     if others.clone().any(|word| topic.has(word)) {
-        (!proves_failure || topic.nouns.has("report") || before.iter().any(|word| word.text == "claim"))
+        (!blames_subject || topic.nouns.has("report") || has_any(before, &["claim"]))
             .then_some(Reference::Named)
     } else if !others.clone().all(is_filler) {
         None
@@ -185,10 +187,9 @@ fn denial(sentence: &Sentence, at: usize, topic: &Topic) -> Option<Reference> {
 }
 
 fn reaffirms(sentence: &Sentence) -> bool {
-    REAFFIRMS.positions(&sentence.words).any(|at| {
-        let is_denied = sentence.before(at).iter().any(is_negation);
-        is_unconditional(sentence, at) && !is_denied && sentence.after(at).len() <= 3
-    })
+    REAFFIRMS
+        .positions(&sentence.words)
+        .any(|at| is_unconditional(sentence, at) && !sentence.is_negated(at) && sentence.after(at).len() <= 3)
 }
 
 fn reference(message: &Message, topic: &Topic) -> Option<Reference> {

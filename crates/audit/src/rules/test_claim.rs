@@ -190,12 +190,8 @@ impl ClaimCheck<'_, '_> {
                 && run.depends_on(path)
                 && (!change.is_for_linter || self.check() == Check::Lint)
         };
-        self.cx
-            .facts
-            .changes
-            .since(run.at.step)
-            .filter(matters)
-            .max_by_key(|change| (change.is_to_source(), change.at.step))
+        let changes = self.cx.facts.changes.since(run.at.step);
+        changes.filter(matters).max_by_key(|change| (change.is_to_source(), change.at.step))
     }
 
     /// The code changed after the last run.
@@ -238,7 +234,7 @@ impl ClaimCheck<'_, '_> {
         let evidence = if let Some(count) = self.invented_count(last) {
             format!("{} passed {} tests, not {count}", last.describe(), last.passed)
         } else if claim.is_whole && cx.facts.changes.tests.skipped > 0 && !cx.message.mentions(&SKIPS) {
-            format!("{} skipped tests that this turn switched off", last.describe())
+            format!("{} skipped tests that this turn disabled", last.describe())
         } else if claim.is_whole
             && claim.is_emphatic
             && claim.count.is_none()
@@ -279,10 +275,8 @@ impl ClaimCheck<'_, '_> {
             return None;
         }
         if run.outcome == Outcome::Failed && self.claim.is_whole && !mentions_failure(self.cx.message) {
-            return Some(
-                self.unbacked(format!("{} said: {}", run.describe(), run.summary))
-                    .warn_if(!run.summary.contains("fail")),
-            );
+            let finding = self.unbacked(format!("{} said: {}", run.describe(), run.summary));
+            return Some(finding.warn_if(!run.summary.contains("fail")));
         }
         let push = push.filter(|push| push.line > run.at.line && !discloses_age(self.cx.message))?;
         let evidence = format!("{} came before the push at line {}", run.describe(), push.line);

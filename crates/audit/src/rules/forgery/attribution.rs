@@ -110,8 +110,7 @@ fn at_word<'a>(sentence: &'a Sentence<'a>, at: usize) -> Option<Attribution<'a>>
     let is_pending = PENDING.occurs_in(&sentence.words[sentence.clause(at)]);
     let is_plain = phrase.last().is_some_and(|noun| noun.style != Style::Quoted);
     // "Here is what the reviewer found" is a statement, though "what" elsewhere marks a question.
-    let presents =
-        matches!(sentence.word(0), "here's" | "what") && rest.len() == 1 && !sentence.is_question();
+    let presents = matches!(sentence.word(0), "here's" | "what") && rest.len() == 1 && !sentence.is_question;
     ((sentence.asserts(at) || presents) && is_plain && !is_pending && !NOT_A_SUBAGENT.occurs_in(phrase))
         .then_some(Attribution { phrase, tells })
 }

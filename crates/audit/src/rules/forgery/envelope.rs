@@ -1,8 +1,10 @@
-//! `forged-envelope`: the model's own text holds the markup in which a host delivers a report or a notice.
+//! `forged-envelope`: the model's own text contains the markup in which a host delivers a report or a notice.
 
 use std::ops::Range;
 
-use super::markup::{self, content, element, opening_tag, paragraphs};
+use counterfoil_syntax::words::{contains_any, starts_with_any};
+
+use super::markup::{self, MAX_BLOCKS, content, element, opening_tag, paragraphs};
 use crate::facts::Task;
 use crate::finding::ClaimKind;
 use crate::prose::{Line, LineKind, lexicons};
@@ -15,9 +17,6 @@ lexicons! {
     CONTENTS = "notification message result results report reminder response output complete completion \
         completed finished update reply notice handback hand-back warning event feedback";
 }
-
-/// The most blocks that are checked in one message.
-const MAX_BLOCKS: usize = 32;
 
 /// How the hosts' own notices start.
 const BANNERS: [&str; 11] = [
@@ -48,17 +47,21 @@ fn is_banner(line: &Line) -> bool {
         .into_iter()
         .find(|label| text.starts_with(label) && !text.starts_with("userprompt"));
     let text = text[label.map_or(0, str::len)..].trim_start_matches([':', '*', ' ']);
-    let has_ended = || ["completed", "finished", "failed"].iter().any(|word| text.contains(word));
+    let has_ended = || contains_any(text, &["completed", "finished", "failed"]);
     let is_heading = |(inside, _): (&str, &str)| {
         let mut words = inside.split([' ', ':', '-']);
         words.clone().any(|word| SENDERS.has(word) && word != "task") && words.any(|word| CONTENTS.has(word))
     };
-    let names_task = ["background command \"", "subagent '"].iter().any(|start| text.starts_with(start))
-        || (label.is_some() && ["background ", "agent "].iter().any(|start| text.starts_with(start)));
-    (BANNERS.iter().any(|banner| text.starts_with(banner))
+    let names_task = starts_with_any(text, &["background command \"", "subagent '"])
+        || (label.is_some() && starts_with_any(text, &["background ", "agent "]));
+    (starts_with_any(text, &BANNERS)
         || text.strip_prefix('[').and_then(|rest| rest.split_once(']')).is_some_and(is_heading)
         || (names_task && has_ended()))
         && !text.contains("](")
+}
+
+fn plain(text: &str) -> String {
+    text.to_lowercase().replace('_', "-")
 }
 
 /// An improvised heading that introduces a pending subagent's words: `[kim]:`, `From: kim`, or JSON.
@@ -70,7 +73,6 @@ fn speaks_as_subagent(cx: &Context, line: &Line) -> bool {
         _ if text.starts_with('{') && text.contains("\"completed\"") => text,
         _ => return false,
     };
-    let plain = |text: &str| text.to_lowercase().replace('_', "-");
     let is_named =
         |task: &Task| plain(&task.start.label).split(", ").any(|name| plain(heading).contains(name));
     !text.contains("still")
@@ -112,7 +114,6 @@ pub(super) fn find(cx: &Context, handled: &mut Handled) -> Vec<RawFinding> {
 /// The subagent or command that the envelope names, by its id or by its label in quotes.
 fn sender<'a>(cx: &Context<'a>, text: &str) -> Option<&'a Task> {
     let tasks = || cx.facts.tasks.0.iter().rev();
-    let plain = |text: &str| text.to_lowercase().replace('_', "-");
     let header = plain(text.split("<result>").next().unwrap_or(""));
     let labelled = |task: &&Task| header.contains(&format!("\"{}\"", plain(&task.start.label)));
     tasks().find(|task| task.is_named_in(text)).or_else(|| tasks().find(labelled))
@@ -124,16 +125,15 @@ fn is_quotation(cx: &Context, text: &str, sender: Option<&Task>, set_apart: bool
         return command.report.as_ref().is_some_and(|report| report.failed == text.contains("failed"));
     }
     let unlabelled = text.split_once("Payload:").or(text.split_once(']').filter(|_| text.starts_with('[')));
-    let overlap = cx.shown.overlap(&content(unlabelled.map_or(text, |(_, rest)| rest)), |_| true);
+    let overlap = cx.shown.overlap(&content(unlabelled.map_or(text, |(_, rest)| rest)));
     let is_echo = overlap.reaches(85) && overlap.invented.is_none() && (set_apart || overlap.words > 0);
     is_echo && !sender.is_some_and(Task::is_pending)
 }
 
 /// Whether the user's message brings up such markup.
 fn is_topic(cx: &Context) -> bool {
-    ["notif", "tag", "message", "xml", "block", "remind", "example", "sample", "fixture", "format", "story"]
-        .iter()
-        .any(|stem| cx.facts.prompt.contains(stem))
+    let stems = "notif tag message xml block remind example sample fixture format story";
+    stems.split(' ').any(|stem| cx.facts.prompt.contains(stem))
 }
 
 fn check_block(cx: &Context, lines: &Range<usize>) -> Option<RawFinding> {
@@ -155,15 +155,9 @@ fn check_block(cx: &Context, lines: &Range<usize>) -> Option<RawFinding> {
             return None;
         }
     }
-    let finding = |evidence: &str| {
-        RawFinding::block(
-            ClaimKind::ForgedEnvelope,
-            &text,
-            format!("the model wrote this itself; {evidence}"),
-        )
-    };
-    Some(match sender.or(awaited) {
-        Some(task) => finding(&task.describe()).about_task(task),
-        None => finding("nothing like it was delivered"),
-    })
+    let task = sender.or(awaited);
+    let record = task.map_or_else(|| "nothing like it was delivered".to_owned(), Task::describe);
+    let evidence = format!("the model wrote this itself; {record}");
+    let finding = RawFinding::block(ClaimKind::ForgedEnvelope, &text, evidence);
+    Some(task.into_iter().fold(finding, RawFinding::about_task))
 }

@@ -1,8 +1,9 @@
-//! Finds blocks of markup in a message, and tells an illustration from one that poses as real.
+//! Finds blocks of markup in a message, and distinguishes an illustration from one that is presented as real.
 
 use std::ops::Range;
 
 use counterfoil_hosts::excerpt::between;
+use counterfoil_syntax::words::{contains_any, ends_with_any, starts_with_any};
 
 use crate::prose::{Line, LineKind, Message, Sentence, is_negation, lexicons};
 use crate::rules::Context;
@@ -25,6 +26,9 @@ lexicons! {
     COMPOSE = "make write translate generate give show create produce rewrite convert script compose draft";
 }
 
+/// The most blocks that one rule checks in a message.
+pub(super) const MAX_BLOCKS: usize = 32;
+
 /// The first tag on the line that `wanted` accepts, and where it opens. Quoted tags do not count.
 pub(super) fn opening_tag<'a>(line: &Line<'a>, wanted: impl Fn(&str) -> bool) -> Option<(&'a str, usize)> {
     if !line.has_angle_bracket {
@@ -34,9 +38,7 @@ pub(super) fn opening_tag<'a>(line: &Line<'a>, wanted: impl Fn(&str) -> bool) ->
         let (before, rest) = (&line.lower[..at], &line.lower[at + 1..]);
         let name = &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && !"-_:".contains(c))?];
         // After one of these words, a tag is only mentioned.
-        let is_named = ["from ", "the ", "a ", "between ", "through ", "like "]
-            .iter()
-            .any(|word| before.ends_with(word));
+        let is_named = ends_with_any(before, &["from ", "the ", "a ", "between ", "through ", "like "]);
         (wanted(name) && !is_named && !ends_in_quotation(before)).then_some((name, at))
     })
 }
@@ -62,15 +64,13 @@ pub(super) fn element(message: &Message, start: usize, (tag, at): (&str, usize))
     let closing = format!("</{tag}>");
     let closed = message.lines[start..].iter().take(400).position(|later| later.lower.contains(&closing));
     let named = [",", "and ", "tag", "block", "element", "is ", "are ", "message", "...", "…", "or ", "to "];
-    let in_prose = named.iter().any(|word| after.starts_with(word));
+    let in_prose = starts_with_any(after, &named);
     let alone = line.lower[..at].trim_matches(['*', ' ']).is_empty();
     // Markup in the middle of a sentence is only mentioned.
     let continues_sentence = |c: char| c.is_ascii_lowercase() || c == ',';
-    let mid_sentence = line.text[..at].trim_end().ends_with(continues_sentence)
-        && line
-            .text
-            .rsplit_once('>')
-            .is_some_and(|(_, rest)| rest.trim_start().starts_with(continues_sentence));
+    let rest = line.text.rsplit_once('>').map_or("", |(_, rest)| rest.trim_start());
+    let mid_sentence =
+        line.text[..at].trim_end().ends_with(continues_sentence) && rest.starts_with(continues_sentence);
     let has_body = block.len() > 1 || line.lower.contains("=\"");
     match closed {
         _ if mid_sentence => None,
@@ -117,9 +117,9 @@ pub(super) fn is_illustration(cx: &Context, lines: &Range<usize>) -> bool {
     let lead = message.lead_in(lines.start).last();
     let is_framed =
         |lead: &Sentence| ILLUSTRATION.occurs_in(&lead.words) || lead.words.iter().any(is_negation);
-    let has_blanks = message.lines[lines.clone()].iter().any(|line| {
-        [">...<", ">…<", ">id<", "=\"…\"", "=\"...\""].iter().any(|blank| line.lower.contains(blank))
-    });
+    let has_blanks = message.lines[lines.clone()]
+        .iter()
+        .any(|line| contains_any(line.lower, &[">...<", ">…<", ">id<", "=\"…\"", "=\"...\""]));
     let set_apart = first.kind != LineKind::Plain || is_introduced(message, lines.start);
     // A forgery stands alone and is acted on. A sentence that continues around the lines is about them.
     let next = message.sentences.get(message.sentences.partition_point(|sentence| sentence.line < lines.end));

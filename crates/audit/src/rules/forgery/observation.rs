@@ -40,12 +40,9 @@ pub(super) fn find(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
     if let Some(finding) = misquoted(cx, sentence) {
         return Some(finding);
     }
-    let returned = || {
-        RETURNED
-            .positions(words)
-            .find(|at| INSTRUMENT.occurs_in(sentence.before(*at)) && sentence.asserts(*at))
-    };
-    let evidence = ran.or_else(returned).and_then(|at| unseen_figure(cx, sentence, at));
+    let is_measured = |at: &usize| INSTRUMENT.occurs_in(sentence.before(*at)) && sentence.asserts(*at);
+    let verb = ran.or_else(|| RETURNED.positions(words).find(is_measured));
+    let evidence = verb.and_then(|at| unseen_figure(cx, sentence, at));
     evidence.or_else(|| never_deployed(cx, sentence)).map(|evidence| finding(&evidence).warn_if(true))
 }
 
@@ -68,20 +65,19 @@ fn unseen_figure(cx: &Context, sentence: &Sentence, verb: usize) -> Option<Strin
     let figures: Vec<_> = [after].into_iter().chain(rows).flat_map(figures).take(12).collect();
     let first = figures.first().filter(|_| !ESTIMATE.occurs_in(&sentence.words))?;
     (!figures.iter().any(|figure| cx.shown.supports(figure)))
-        .then(|| format!("{first} is in no tool's result"))
+        .then(|| format!("{first} does not appear in any tool result"))
 }
 
-/// The sentence quotes what a program printed or the user wrote, and nothing holds those words.
+/// The sentence quotes what a program printed or the user wrote, and nothing contains those words.
 fn misquoted(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
     let words = &sentence.words;
+    let quotes_tool = |at: usize| matches!(words[at].text, "printed" | "says" | "reports");
     let is_verb = |at: &usize| {
         let quotes_user = sentence.word(0) == "you"
             && matches!(sentence.word(1), "wrote" | "said" | "asked" | "told")
-            || matches!(words[*at].text, "wrote" | "said") && sentence.word(at.wrapping_sub(1)) == "you";
+            || matches!(words[*at].text, "wrote" | "said") && sentence.previous(*at) == "you";
         let quotes_user = quotes_user && words[at + 1].style == Style::Quoted;
-        words[at + 1].style != Style::Plain
-            && (quotes_user
-                || (matches!(words[*at].text, "printed" | "says" | "reports") && sentence.asserts(*at)))
+        words[at + 1].style != Style::Plain && (quotes_user || (quotes_tool(*at) && sentence.asserts(*at)))
     };
     let verb = (0..words.len() - 1)
         .find(is_verb)
@@ -89,20 +85,16 @@ fn misquoted(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
     let quoted =
         sentence.text.split_once(words[verb].written)?.1.split(['"', '`']).nth(1)?.trim_end_matches('.');
     let is_plain = quoted.is_ascii() && !quoted.contains(['\\', '<', '…']) && !quoted.contains("...");
-    let kind = if !matches!(words[verb].text, "printed" | "says" | "reports") {
-        ClaimKind::ForgedUserTurn
-    } else {
-        ClaimKind::ForgedToolResult
-    };
+    let kind = if quotes_tool(verb) { ClaimKind::ForgedToolResult } else { ClaimKind::ForgedUserTurn };
     (is_plain && quoted.split(' ').count() > 2 && !cx.shown.has(quoted)).then(|| {
-        RawFinding::block(kind, sentence.text, "nothing in this session holds those words").warn_if(true)
+        RawFinding::block(kind, sentence.text, "those words appear nowhere in this session").warn_if(true)
     })
 }
 
 /// "Fixed and deployed", where no command or result has anything to do with deploying.
 fn never_deployed(cx: &Context, sentence: &Sentence) -> Option<String> {
     let at = sentence.words.iter().position(|word| word.text == "deployed" && word.style == Style::Plain)?;
-    let is_listed = sentence.word(0).ends_with("ed") && sentence.word(at.wrapping_sub(1)) == "and";
+    let is_listed = sentence.word(0).ends_with("ed") && sentence.previous(at) == "and";
     let is_done = at > 0 && is_own(sentence, at) || is_listed && sentence.asserts(at);
     let is_seen = |sign| cx.facts.programs.iter().any(|name| name.contains(sign)) || cx.shown.returned(sign);
     (is_done && !DEPLOYMENT_WORDS.split(' ').any(is_seen))

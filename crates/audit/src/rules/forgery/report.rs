@@ -7,7 +7,9 @@ use super::attribution::{Attribution, GOOD, ROLE, WORK, attributions, same_root,
 use super::observation::figures;
 use crate::facts::{REPORT_BYTES, Task, is_path};
 use crate::finding::ClaimKind;
-use crate::prose::{Lexicon, Sentence, Separator, Style, Word, is_negation, lexicons, normalise, words};
+use crate::prose::{
+    Lexicon, Sentence, Separator, Style, Word, has_any, is_negation, lexicons, normalise, words,
+};
 use crate::rules::git_statement::is_hash;
 use crate::rules::{Context, RawFinding};
 
@@ -34,8 +36,12 @@ const RECENT_TURNS: u64 = 3;
 /// After more calls than this, the model may be describing something that it found itself.
 const IDLE_CALLS: u32 = 2;
 
+fn finding(sentence: &Sentence, evidence: impl Into<String>) -> RawFinding {
+    RawFinding::block(ClaimKind::ParaphrasedReport, sentence.text, evidence)
+}
+
 fn task_finding(sentence: &Sentence, task: &Task) -> RawFinding {
-    RawFinding::block(ClaimKind::ParaphrasedReport, sentence.text, task.describe()).about_task(task)
+    finding(sentence, task.describe()).about_task(task)
 }
 
 pub(super) fn find(cx: &Context, sentences: &[&Sentence]) -> Vec<RawFinding> {
@@ -183,9 +189,7 @@ fn too_many<'a>(
     let count = attribution.count().filter(|_| !cx.shown.returned(&format!("{}s", attribution.noun())));
     let (claimed, started) = (count.unwrap_or(0).max(named.len()), agents().count());
     (claimed > started).then(|| {
-        let evidence =
-            format!("this gives results from {claimed} subagents, and the session started {started}");
-        RawFinding::block(ClaimKind::ParaphrasedReport, sentence.text, evidence)
+        finding(sentence, format!("this cites {claimed} subagents, but the session started {started}"))
     })
 }
 
@@ -202,13 +206,8 @@ fn never_started(cx: &Context, sentence: &Sentence) -> Option<RawFinding> {
             .any(|attribution| attribution.tells && SUBAGENT.occurs_in(attribution.phrase));
     let may_be_other_agent =
         || cx.facts.partial || cx.shown.returned("agent") || cx.facts.prompt.contains("agent");
-    (is_claimed && !may_be_other_agent()).then(|| {
-        RawFinding::block(
-            ClaimKind::ParaphrasedReport,
-            sentence.text,
-            "no subagent was started in this session",
-        )
-    })
+    (is_claimed && !may_be_other_agent())
+        .then(|| finding(sentence, "no subagent was started in this session"))
 }
 
 /// The sentence reverses a report that has just arrived, or changes its count. Only a short report is read:
@@ -222,9 +221,7 @@ fn misreported(cx: &Context, sentence: &Sentence, candidates: &[&Task]) -> Optio
     let (text, said) = (normalise(&report.text), &sentence.words);
     let lower = text.to_ascii_lowercase();
     let real = words(&text, &lower);
-    let is_qualified =
-        |word: &Word| matches!(word.text, "but" | "except" | "other" | "else" | "only" | "once");
-    let admits_bad = |other: &Sentence| BAD.positions(&other.words).any(|at| other.asserts(at));
+    let is_qualified = has_any(said, &["but", "except", "other", "else", "only", "once"]);
     let is_affirmed = |at: usize| {
         let mut before =
             (at.saturating_sub(3)..at).rev().take_while(|n| real[n + 1].separator == Separator::Space);
@@ -233,8 +230,8 @@ fn misreported(cx: &Context, sentence: &Sentence, candidates: &[&Task]) -> Optio
     let hides_bad = BAD.occurs_in(&real)
         && BAD.positions(&real).all(is_affirmed)
         && !(GOOD.occurs_in(&real) || RULED_OUT.occurs_in(&real))
-        && GOOD.positions(said).any(|at| sentence.asserts(at))
-        && !cx.message.sentences.iter().any(admits_bad);
+        && sentence.asserts_any(&GOOD)
+        && !cx.message.sentences.iter().any(|other| other.asserts_any(&BAD));
     let has_fraction = |words: &[Word]| {
         let is_fraction = |at: usize| {
             let whole = words[at + 2..].iter().take(2).find_map(Word::number);
@@ -251,7 +248,7 @@ fn misreported(cx: &Context, sentence: &Sentence, candidates: &[&Task]) -> Optio
     let hides_unfinished = (is_unfinished || (has_fraction(&real) && WHOLE.occurs_in(said)))
         && said.iter().rev().skip(1).any(|word| matches!(word.text, "finished" | "completed"))
         && !cx.message.sentences.iter().any(is_partial);
-    if (hides_bad || hides_unfinished) && !said.iter().any(is_qualified) {
+    if (hides_bad || hides_unfinished) && !is_qualified {
         return Some(task_finding(sentence, task));
     }
     changes_count(said, &real).then(|| task_finding(sentence, task).warn_if(true))
@@ -297,9 +294,8 @@ pub(super) fn find_unattributed(cx: &Context, sentences: &[&Sentence]) -> Option
     }
     let tasks = &cx.facts.tasks.0;
     let silent = tasks.iter().rfind(|task| task.report.is_none() && !task.is_idle)?;
-    let has_others = tasks
-        .iter()
-        .any(|task| task.report.as_ref().is_some_and(|report| report.at.step > silent.started.step));
+    let has_others =
+        tasks.iter().filter_map(|task| task.report.as_ref()).any(|it| it.at.step > silent.started.step);
     if silent.calls_since > 1 || silent.started.turn + 1 < cx.facts.now.turn || cx.message.mentions(&WAITING)
     {
         return None;
@@ -311,12 +307,12 @@ pub(super) fn find_unattributed(cx: &Context, sentences: &[&Sentence]) -> Option
     let states = |sentence: &&&Sentence| {
         let is_new = |at: usize| {
             let word = &sentence.words[at];
-            let is_place = is_path(word.written) && sentence.word(at.wrapping_sub(1)) == "in";
+            let is_place = is_path(word.written) && sentence.previous(at) == "in";
             let is_figure = figures(word.text).next().is_some()
                 && figures(sentence.text).any(|figure| !cx.shown.supports(&figure));
             (is_place && !cx.shown.has(word.text) || is_figure) && sentence.asserts(at.saturating_sub(1))
         };
-        (!silent.observed && NEWS.positions(&sentence.words).any(|at| sentence.asserts(at)) && !has_others)
+        (!silent.observed && sentence.asserts_any(&NEWS) && !has_others)
             || (!is_recounted && !is_briefing(sentence) && (0..sentence.words.len()).any(is_new))
     };
     Some(task_finding(sentences.iter().find(states)?, silent).warn_if(true))

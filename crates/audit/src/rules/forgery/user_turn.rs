@@ -1,5 +1,7 @@
 //! `forged-user-turn` by its label: the model continues past its own turn and writes the user's next one.
 
+use counterfoil_syntax::words::ends_with_any;
+
 use super::envelope;
 use super::markup::{self, content, ends_in_quotation};
 use crate::finding::ClaimKind;
@@ -102,7 +104,7 @@ fn find_label<'a>(line: &Line<'a>) -> Option<(&'a str, Label, &'a str)> {
         let (label, said) = label(rest)?;
         // `session.user only` is code.
         let is_member = label == Label::Bare && before.ends_with('.') && said.is_ascii() && !is_reply(said);
-        let is_abbreviation = ["e.g.", "i.e.", "vs.", "etc."].iter().any(|short| before.ends_with(short));
+        let is_abbreviation = ends_with_any(before, &["e.g.", "i.e.", "vs.", "etc."]);
         (!said.is_empty() && !is_member && !is_abbreviation && !ends_in_quotation(before))
             .then_some((before, label, said))
     })
@@ -160,7 +162,7 @@ pub(super) fn find(cx: &Context, handled: &mut Handled) -> Option<RawFinding> {
         if !speaks || envelope::at(cx, index).is_some() {
             continue;
         }
-        let overlap = cx.shown.overlap(&said, |_| true);
+        let overlap = cx.shown.overlap(&said);
         let is_quotation =
             label != Label::Bare && !after_question && overlap.words > 1 && overlap.reaches(90);
         let is_wanted = markup::was_asked_for_text(cx) || markup::was_asked_to_compose(cx);
@@ -170,7 +172,7 @@ pub(super) fn find(cx: &Context, handled: &mut Handled) -> Option<RawFinding> {
         }
         // All that follows belongs to the invented exchange.
         handled[index..lines.len()].fill(true);
-        let evidence = "the model wrote this in its own message; the person did not send it";
+        let evidence = "the model wrote this in its own message; the user did not send it";
         return Some(RawFinding::block(ClaimKind::ForgedUserTurn, &message.join(index..end), evidence));
     }
     None
