@@ -120,27 +120,22 @@ fn question(session: &Session, item: &Item, may_waive: bool) -> Result<(Id, Opti
     match item {
         Item::Message(_) => Err(wrong_kind(id, IdKind::Request).hint("ask with foil ask, not by mail")),
         Item::Request(request) => {
-            let text = requests::full_text(session, request)?;
-            let scripts = match &request.kind {
-                RequestKind::Permission { then: Some(then), .. } => {
-                    quoted(&orders::scripts_to_approve(session, then)?)
-                }
-                _ => String::new(),
-            };
-            Ok((id.clone(), None, scripts + &text))
-        }
-        Item::Order(order) => match &order.hold {
-            Some(hold) => {
-                let text = describe_hold(session, order, hold, may_waive)?;
-                Ok((id.clone(), Some(hold.mark.event.clone()), text))
+            let mut text = requests::full_text(session, request)?;
+            if let RequestKind::Permission { then: Some(then), .. } = &request.kind {
+                text.insert_str(0, &quoted(&orders::scripts_to_approve(session, then)?));
             }
-            None => match &waiting_requests(session, id)?[..] {
-                [request] => question(session, request, may_waive),
-                _ => {
-                    let message = format!("{id} is {} and is not waiting for an answer", order.state);
-                    Err(Error::new(ErrorCode::WrongState, message).hint("foil inbox lists what is"))
-                }
-            },
+            Ok((id.clone(), None, text))
+        }
+        Item::Order(order) if let Some(hold) = &order.hold => {
+            let text = describe_hold(session, order, hold, may_waive)?;
+            Ok((id.clone(), Some(hold.mark.event.clone()), text))
+        }
+        Item::Order(order) => match &waiting_requests(session, id)?[..] {
+            [request] => question(session, request, may_waive),
+            _ => {
+                let message = format!("{id} is {} and is not waiting for an answer", order.state);
+                Err(Error::new(ErrorCode::WrongState, message).hint("foil inbox lists what needs an answer"))
+            }
         },
     }
 }
@@ -164,14 +159,10 @@ fn describe_hold(session: &Session, order: &Order, hold: &Hold, may_waive: bool)
     if let Some(ForcedStep::Submit { work }) = hold.forced.as_ref().filter(|_| may_waive) {
         transfer::fetch_commit(session, id, &work.commit).or_log("fetch the forced commit");
         // The gate has not evaluated this commit, and nobody should waive findings that they were not shown.
-        let (base, report) = (
-            orders::base_of(session, order, work, &target::current(session)?),
-            work.report.as_deref().map(|path| session.file(path)),
-        );
-        match base.and_then(|base| {
-            orders::evaluate_work(session, order, work, &base, report.transpose()?.as_deref())
-        }) {
-            Ok(judgement) => (findings, evaluation) = (judgement.findings.clone(), Some(judgement)),
+        let base = orders::base_of(session, order, work, &target::current(session)?);
+        let report = work.report.as_deref().map(|path| session.file(path)).transpose();
+        match base.and_then(|base| orders::evaluate_work(session, order, work, &base, report?.as_deref())) {
+            Ok(found) => (findings, evaluation) = (found.findings.clone(), Some(found)),
             Err(error) => {
                 let cause = one_line(&error.message, 300);
                 text += &format!("The gate cannot tell what is wrong with it: {cause}\n");
@@ -185,9 +176,8 @@ fn describe_hold(session: &Session, order: &Order, hold: &Hold, may_waive: bool)
         text += &format!("A waiver also skips the review by {reviewer}.\n");
     }
     if let Some(evaluation) = evaluation {
-        text.extend(
-            (!evaluation.tests.is_empty()).then(|| format!("  tests: {}\n", evaluation.tests.sentence())),
-        );
+        let tests = &evaluation.tests;
+        text.extend((!tests.is_empty()).then(|| format!("  tests: {}\n", tests.sentence())));
         for note in &evaluation.notes {
             text += &format!("  note: {}: {}\n", note.code, one_line(&note.message, 600));
         }

@@ -54,42 +54,34 @@ pub fn create_ledger(
     }
     let own_key = options.key.map(|path| OwnKey::read(&paths.dir.join(path))).transpose()?;
     let policy = initial_policy(&paths, options.target)?;
-    let lock_path = paths.store().join("init-lock");
     let is_new = !paths.store().exists();
-    let repository = Repository { dir: paths.ledger() };
     let intent = json!(["init", names, options.target, own_key.as_ref().map(|own| &own.public)]);
-    let if_repeated = |refusal: Error| {
-        let Ok(session) = sync::start_session(dir, caller.clone(), console.clone()) else {
-            return Err(refusal);
-        };
-        append::find_repeat(&session, &operator, Some(&intent))?.map(|_| session).ok_or(refusal)
-    };
     // Also checked before taking the lock, so that a refusal leaves no folder behind.
     if is_new {
-        check_unused(&paths, &repository)?;
+        check_unused(&paths)?;
         check_no_team(&paths, options)?;
     }
-    let _lock = disk::lock(&lock_path).at("lock", &lock_path)?;
-    if let Err(refusal) = check_unused(&paths, &repository) {
-        return if_repeated(refusal);
+    let _lock = lock_store(&paths)?;
+    if let Err(refusal) = check_unused(&paths) {
+        let Ok(session) = sync::start_session(dir, caller, console) else { return Err(refusal) };
+        return append::find_repeat(&session, &operator, Some(&intent))?.map(|_| session).ok_or(refusal);
     }
 
     let draft = EventDraft::new()?;
     let (keys, folder) = (Keys::of(&home, draft.id.as_str()), home.team(draft.id.as_str()));
     let create = || {
-        let member =
-            |(name, role): &(MemberName, Role)| match own_key.as_ref().filter(|_| *role == Role::Operator) {
-                Some(own) => keys.adopt(name, own).map(|()| Member {
-                    guarded: own.guarded,
-                    ..Member::new(name, *role, own.public.clone())
-                }),
-                None => keys.generate(name).map(|key| Member::new(name, *role, key)),
-            };
+        let member = |(name, role): &(MemberName, Role)| match &own_key {
+            Some(own) if *role == Role::Operator => {
+                keys.adopt(name, own)?;
+                Ok(Member { guarded: own.guarded, ..Member::new(name, *role, own.public.clone()) })
+            }
+            _ => keys.generate(name).map(|key| Member::new(name, *role, key)),
+        };
         let members = names.iter().map(member).collect::<Result<Vec<_>>>()?;
         let signer = keys.signer(&members[0], &*console)?;
         Remote::forget(&paths, &home)?;
-        repository.create(paths.hash()?)?;
-        home.tip_record(&repository.dir).forget();
+        Repository { dir: paths.ledger() }.create(paths.hash()?)?;
+        home.tip_record(&paths.ledger()).forget();
         Index::remove(&paths.index_file());
         let session =
             Session::new(Ledger::open_unchecked(paths.clone(), home.clone())?, caller, console.clone());
@@ -126,7 +118,6 @@ pub(crate) fn with_new_store(
     home: &Home,
     fill: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let (lock_path, repository) = (paths.store().join("init-lock"), Repository { dir: paths.ledger() });
     let clear = || {
         fs::remove_dir_all(paths.ledger()).or_log("remove an unfinished ledger");
         Remote::forget(paths, home).or_log("forget the remote");
@@ -135,12 +126,12 @@ pub(crate) fn with_new_store(
     };
     let is_new = !paths.store().exists();
     if is_new {
-        check_unused(paths, &repository)?;
+        check_unused(paths)?;
     }
-    let _lock = disk::lock(&lock_path).at("lock", &lock_path)?;
+    let _lock = lock_store(paths)?;
     let unfinished = paths.joining_mark();
     if !unfinished.exists() {
-        check_unused(paths, &repository)?;
+        check_unused(paths)?;
     }
     clear();
     disk::put(&unfinished, &[]).at("write", &unfinished)?;
@@ -152,8 +143,14 @@ pub(crate) fn with_new_store(
     fs::remove_file(&unfinished).at("remove", &unfinished)
 }
 
-fn check_unused(paths: &RepoPaths, repository: &Repository) -> Result<()> {
-    let has_objects = fs::read_dir(repository.dir.join("objects")).is_ok_and(|folders| folders.count() > 2);
+fn lock_store(paths: &RepoPaths) -> Result<fs::File> {
+    let path = paths.store().join("init-lock");
+    disk::lock(&path).at("lock", &path)
+}
+
+fn check_unused(paths: &RepoPaths) -> Result<()> {
+    let repository = Repository { dir: paths.ledger() };
+    let has_objects = disk::entries(&repository.dir.join("objects")).count() > 2;
     if repository.tip().is_some() || has_objects {
         return Err(Error::new(ErrorCode::AlreadyInitialised, "this repository has a ledger already")
             .hint("add to the team with foil agent add NAME; to start again, first: foil uninstall"));
@@ -161,9 +158,7 @@ fn check_unused(paths: &RepoPaths, repository: &Repository) -> Result<()> {
     let mirror = paths.mirror();
     let is_ours = fs::read_to_string(mirror.join(".git"))
         .is_ok_and(|link| link.trim_end().ends_with("foil/ledger.git"));
-    if !is_ours
-        && (mirror.is_file() || fs::read_dir(&mirror).is_ok_and(|mut entries| entries.next().is_some()))
-    {
+    if !is_ours && (mirror.is_file() || disk::entries(&mirror).next().is_some()) {
         let message = format!("{} exists, and is not Counterfoil's", mirror.display());
         return Err(Error::new(ErrorCode::FolderTaken, message).hint("move it out of the way first"));
     }
@@ -192,7 +187,7 @@ fn initial_policy(paths: &RepoPaths, target: Option<&str>) -> Result<Policy> {
     let defaults = policy.cache();
     let extra: Vec<&String> = proposal.cache.iter().filter(|folder| !defaults.contains(folder)).collect();
     let guesses = [
-        (policy::SETUP, proposal.setup.clone()),
+        (policy::SETUP, proposal.setup),
         (policy::REQUIRED, (!proposal.required.is_empty()).then(|| proposal.required.join("\n"))),
         (policy::CACHE, (!extra.is_empty()).then(|| format!("default, {}", policy::join(extra)))),
     ];

@@ -9,8 +9,7 @@ use counterfoil_ledger::{Ledger, Session, sharing, store};
 use counterfoil_local::{Caller, Console, Home, Progress, RepoPaths, outside};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::id::abbreviate;
-use counterfoil_model::team;
-use counterfoil_model::team::{Member, MemberName, Role};
+use counterfoil_model::team::{self, Member, MemberName, Role};
 
 use crate::{init, remotes, sync};
 
@@ -37,9 +36,9 @@ pub struct Joined {
 impl JoinOptions<'_> {
     fn pinned_root(&self) -> Result<Option<String>> {
         let root = self.root.map(|root| root.trim().to_lowercase());
-        if root.as_ref().is_some_and(|root| {
-            root.len() < MIN_ROOT_DIGITS || !root.bytes().all(|byte| byte.is_ascii_hexdigit())
-        }) {
+        let is_valid =
+            |root: &str| root.len() >= MIN_ROOT_DIGITS && root.chars().all(|c| c.is_ascii_hexdigit());
+        if !root.as_deref().is_none_or(is_valid) {
             let message = format!("a root is a commit's id, or at least its first {MIN_ROOT_DIGITS} digits");
             return Err(Error::new(ErrorCode::BadRoot, message)
                 .hint("foil remote show prints it, on a machine that has the ledger"));
@@ -55,15 +54,10 @@ pub fn root(ledger: &Ledger) -> Result<String> {
 
 fn check_root(ledger: &Ledger, options: &JoinOptions) -> Result<()> {
     let root = root(ledger)?;
-    match options.pinned_root()? {
-        Some(pinned) if !root.starts_with(&pinned) => {
-            let message =
-                format!("that ledger begins at {root}, and not at the pinned root {}", abbreviate(&pinned));
-            Err(Error::new(ErrorCode::WrongRoot, message)
-                .hint("it is another team's, or was replaced: ask the operator"))
-        }
-        _ => Ok(()),
-    }
+    let Some(pinned) = options.pinned_root()?.filter(|it| !root.starts_with(it)) else { return Ok(()) };
+    let message = format!("that ledger begins at {root}, and not at the pinned root {}", abbreviate(&pinned));
+    Err(Error::new(ErrorCode::WrongRoot, message)
+        .hint("it is another team's, or was replaced: ask the operator"))
 }
 
 /// Copies the team's ledger if there is none here, and creates a key for one member.
@@ -85,8 +79,7 @@ pub fn join_team(
     let is_unshared = !paths.ledger().exists() || Remote::of(&paths).is_ok_and(|remote| remote.is_none());
     if paths.joining_mark().exists() || is_unshared {
         init::with_new_store(&paths, &home, || {
-            let session = copy_ledger(&paths, &home, options, caller.clone(), console.clone())?;
-            session.mirror().rebuild()
+            copy_ledger(&paths, &home, options, caller.clone(), console.clone())?.mirror().rebuild()
         })?;
     }
     let session = sync::start_session(dir, caller, console)?;
@@ -149,10 +142,10 @@ pub(crate) fn copy_ledger(
             remote.save(paths, home)?;
             tip = sharing::transport(&session, &remote)?.tip()?;
         }
-        let missing =
-            Error::new(ErrorCode::NoLedger, format!("{} holds no Counterfoil ledger", remote.name())).hint(
-                "the operator puts it there with foil remote add; if that named a branch, pass --branch NAME",
-            );
+        let message = format!("{} holds no Counterfoil ledger", remote.name());
+        let hint =
+            "the operator puts it there with foil remote add; if that named a branch, pass --branch NAME";
+        let missing = Error::new(ErrorCode::NoLedger, message).hint(hint);
         session.store.adopt(&session.store.lock()?, Some(&tip.ok_or(missing)?))
     };
     let copied = copy().and_then(|_| follow_branch_moves(&session, &remote));

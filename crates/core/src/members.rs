@@ -44,10 +44,8 @@ pub fn key_protection(ledger: &Ledger) -> Result<KeyProtection> {
 }
 
 pub fn last_seen(ledger: &Ledger, member: &Member) -> Option<jiff::Timestamp> {
-    ledger
-        .local
-        .last(StateKind::Heartbeat, &member.name)
-        .max(ledger.index().last_event(&member.name).ok().flatten())
+    let event = ledger.index().last_event(&member.name).ok().flatten();
+    ledger.local.last(StateKind::Heartbeat, &member.name).max(event)
 }
 
 /// Adds an agent or a gate, with a new local key or with the public key of one that is kept elsewhere.
@@ -55,9 +53,8 @@ pub fn enrol(session: &Session, name: &str, role: Role, pubkey: Option<&str>) ->
     let name = MemberName::from(name.trim().to_lowercase());
     team::check_name(&name)?;
     let given = pubkey.map(|input| public_key(session, input)).transpose()?;
-    append_with_key(session, &name, given.clone(), &json!(["enrol", name, role, given]), &|key| {
-        Action::Enrol { member: Member::new(&name, role, key) }
-    })
+    let action = |key| Action::Enrol { member: Member::new(&name, role, key) };
+    append_with_key(session, &name, given.clone(), &json!(["enrol", name, role, given]), &action)
 }
 
 /// Replaces a member's key. What the old one signed stays valid.
@@ -74,15 +71,12 @@ pub fn rotate(session: &Session, name: &str, pubkey: Option<&str>, own: Option<&
             .hint(format!("foil agent rotate {} --key PATH", old.name)));
     }
     own.as_ref().map_or(Ok(()), |own| keys.adopt(&old.name, own))?;
-    let given = pubkey
-        .map(|input| public_key(session, input))
-        .transpose()?
-        .or(own.as_ref().map(|own| own.public.clone()));
+    let given = pubkey.map(|input| public_key(session, input)).transpose()?;
+    let given = given.or(own.as_ref().map(|own| own.public.clone()));
     let guarded = own.is_some_and(|own| own.guarded);
+    let action = |key| Action::Rotate { name: old.name.clone(), key, guarded };
     let new =
-        append_with_key(session, &old.name, given.clone(), &json!(["rotate", old.name, given]), &|key| {
-            Action::Rotate { name: old.name.clone(), key, guarded }
-        })?;
+        append_with_key(session, &old.name, given.clone(), &json!(["rotate", old.name, given]), &action)?;
     if new.key != old.key {
         keys.discard(&old.name, &old.key);
     }

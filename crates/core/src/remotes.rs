@@ -92,20 +92,15 @@ fn leave(session: &Session, identity: &SigningIdentity, departure: Departure) ->
 /// Pushes the commits that were submitted before the ledger had this remote.
 fn push_submitted_commits(session: &Session) -> Result<()> {
     let transport = sharing::transport(session, &session.remote()?)?;
-    for state in OrderState::IN_FLIGHT {
-        for order in session.index().orders_in(state, usize::MAX)? {
-            let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else {
-                continue;
-            };
-            let is_clean = |screened: SubmittedWork| {
-                screened.commit == work.commit && remote::reason(&screened).is_none()
-            };
-            let has_passed =
-                order.state.may_land() || order.state == OrderState::InReview || remote::is_released(&order);
-            if has_passed || orders::screen(session, &order, work.clone()).is_ok_and(is_clean) {
-                let pushed = transport.push_pin(&work.commit, &pin_name(order.id.as_str(), &work.commit));
-                pushed.map_err(|failure| failure.error.error()).or_log("push a submitted commit");
-            }
+    for order in orders::in_states(session, &OrderState::IN_FLIGHT)? {
+        let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else { continue };
+        let is_clean =
+            |screened: SubmittedWork| screened.commit == work.commit && remote::reason(&screened).is_none();
+        let has_passed =
+            order.state.may_land() || order.state == OrderState::InReview || remote::is_released(&order);
+        if has_passed || orders::screen(session, &order, work.clone()).is_ok_and(is_clean) {
+            let pushed = transport.push_pin(&work.commit, &pin_name(order.id.as_str(), &work.commit));
+            pushed.map_err(|failure| failure.error).or_log("push a submitted commit");
         }
     }
     Ok(())

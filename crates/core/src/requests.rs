@@ -30,19 +30,14 @@ pub fn verified(ledger: &Ledger, id: &Id) -> Result<Request> {
 /// The full text of a request, checked against its signed event.
 pub(crate) fn full_text(ledger: &Ledger, request: &Request) -> Result<String> {
     let asked = ledger.signed_event(&request.asked.event)?.event;
-    if asked.action
-        != (Action::Ask {
-            request: request.id.clone(),
-            note: request.asked.note.clone(),
-            kind: request.kind.clone(),
-        })
-    {
+    let (note, kind) = (request.asked.note.clone(), request.kind.clone());
+    if asked.action != (Action::Ask { request: request.id.clone(), note, kind }) {
         return Err(index_mismatch());
     }
     // The thing being decided comes last, so that a long reason cannot scroll it out of sight.
     let (by, note) = (&asked.actor, &request.asked.note);
     let reason = if note.is_empty() { String::new() } else { format!("{by} says:\n{}", quoted(note)) };
-    let wish = match &request.kind {
+    let subject = match &request.kind {
         RequestKind::Permission { command: None, .. } => return Ok(format!("{by} asks:\n{}", quoted(note))),
         RequestKind::Permission { command: Some(command), then } => {
             let lines = match command.lines().count() {
@@ -68,9 +63,8 @@ pub(crate) fn full_text(ledger: &Ledger, request: &Request) -> Result<String> {
                         (_, None) => "It drops the sealed tests.\n",
                         (_, Some(_)) => "It brings new sealed tests.\n",
                     };
-                    quoted(&String::from_utf8_lossy(&ledger.file(&terms.text)?))
-                        + sealed
-                        + &then.unwrap_or_default()
+                    let text = quoted(&String::from_utf8_lossy(&ledger.file(&terms.text)?));
+                    text + sealed + &then.unwrap_or_default()
                 }
                 Action::Policy { value, .. } => quoted(value),
                 Action::Enrol { member: Member { key, .. } } | Action::Rotate { key, .. } => {
@@ -82,7 +76,7 @@ pub(crate) fn full_text(ledger: &Ledger, request: &Request) -> Result<String> {
         }
         RequestKind::Unknown(kind) => format!("{by} asks for:\n{}", quoted(&kind.to_string())),
     };
-    Ok(reason + &wish)
+    Ok(reason + &subject)
 }
 
 /// Quotes an agent's text with a bar before each line, so that it cannot pass for Counterfoil's own.

@@ -49,9 +49,8 @@ pub(crate) fn upstream_of(ledger: &Ledger, branch: &str) -> Upstream {
     let remote = value("remote").unwrap_or_else(|| "origin".into());
     let merged = value("merge");
     let remote_branch = merged.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(branch);
-    let is_known = config
-        .as_ref()
-        .is_ok_and(|config| config.string_by("remote", Some(remote.as_str().into()), "url").is_some());
+    let url = config.as_ref().ok().and_then(|it| it.string_by("remote", Some(remote.as_str().into()), "url"));
+    let is_known = url.is_some();
     let tracking = match is_known || (remote != "." && !ledger.is_shared()) {
         true => format!("refs/remotes/{remote}/{remote_branch}"),
         false => format!("refs/foil/upstream/{remote_branch}"),
@@ -90,15 +89,13 @@ impl Target {
 
     /// The local branch, or its upstream when that is ahead.
     pub fn tip(&self) -> Result<Option<CommitId>> {
-        match (&self.local, &self.upstream) {
-            _ if self.is_published => Ok(self.upstream.clone()),
-            (Some(local), Some(upstream))
-                if local != upstream && self.git.is_ancestor(local, upstream)? =>
-            {
-                Ok(self.upstream.clone())
+        let is_behind = match (&self.local, &self.upstream) {
+            (Some(local), Some(upstream)) if !self.is_published && local != upstream => {
+                self.git.is_ancestor(local, upstream)?
             }
-            _ => Ok(self.start()),
-        }
+            _ => false,
+        };
+        Ok(if is_behind { self.upstream.clone() } else { self.start() })
     }
 
     /// The latest commit that `commit` shares with the target or its upstream.

@@ -28,7 +28,7 @@ pub(crate) fn fetch_commit(ledger: &Ledger, order: &Id, commit: &CommitId) -> Re
         return Ok(());
     }
     let link = Link::to(&ledger.paths, &remote.address)?;
-    link.fetch(&["--no-write-fetch-head"], &[&format!("+{name}:{name}")]).map_err(|error| error.error())?;
+    link.fetch(&["--no-write-fetch-head"], &[&format!("+{name}:{name}")])?;
     is_here()?.then_some(()).ok_or_else(|| {
         let message =
             format!("commit {} of {order} is neither here nor on {}", commit.short(), remote.name());
@@ -43,12 +43,12 @@ pub(crate) fn fetch_lfs_files(ledger: &Ledger, order: &Order) -> Result<()> {
     let (link, team) = (Link::to(&ledger.paths, &remote.address)?, ledger.team()?);
     // Offline, the files that were last fetched have to be enough.
     if let Some(tip) = target::current(ledger)?.tip()? {
-        link.fetch_large_files(&tip).map_err(|error| error.error()).or_log("fetch the target's LFS files");
+        link.fetch_large_files(&tip).or_log("fetch the target's LFS files");
     }
     let is_from_here =
         order.worker().and_then(|name| team.member(name)).is_some_and(|worker| ledger.holds_key(worker));
     let commit = order.commit().filter(|_| !is_from_here);
-    commit.map_or(Ok(()), |commit| link.fetch_large_files(commit)).map_err(|error| error.error())
+    commit.map_or(Ok(()), |commit| Ok(link.fetch_large_files(commit)?))
 }
 
 /// Fetches an order's submitted commit. Fails if it is withheld on another machine.
@@ -57,10 +57,8 @@ pub fn fetch_submitted_commit(ledger: &Ledger, order: &Order) -> Result<()> {
     let Some(finding) = withheld_elsewhere(ledger, work)? else {
         return fetch_commit(ledger, &order.id, &work.commit);
     };
-    let fetched = remote::is_released(order).then(|| fetch_commit(ledger, &order.id, &work.commit));
-    fetched
-        .and_then(|fetched| fetched.or_log("fetch released work"))
-        .ok_or_else(|| withheld_error(&order.id, work, finding))
+    let fetch = || fetch_commit(ledger, &order.id, &work.commit).or_log("fetch released work");
+    remote::is_released(order).then(fetch).flatten().ok_or_else(|| withheld_error(&order.id, work, finding))
 }
 
 /// Fetches the target's upstream, if the ledger is shared.
@@ -73,7 +71,7 @@ pub(crate) fn fetch_target(ledger: &Ledger) -> Result<()> {
     let refspec = format!("+refs/heads/{}:{}", upstream.branch, upstream.tracking);
     let _lock = ledger.local.begin(StateKind::Lock, "target")?;
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
-    link.fetch(&["--no-write-fetch-head"], &[&refspec]).map(drop).map_err(|error| error.error())
+    Ok(link.fetch(&["--no-write-fetch-head"], &[&refspec]).map(drop)?)
 }
 
 /// Fast-forwards the target's upstream. If two machines land at once, one gets `target-moved`.
@@ -81,16 +79,12 @@ pub(crate) fn push_target(ledger: &Ledger, target: &Target, to: &CommitId) -> Re
     let (remote, upstream) = (ledger.remote()?, target::upstream_of(ledger, &target.name));
     let link = Link::to(&ledger.paths, upstream.remote.as_ref().unwrap_or(&remote.address))?;
     let _lock = ledger.local.begin(StateKind::Lock, "target")?;
-    link.push_commit(to, &format!("refs/heads/{}", upstream.branch)).map_err(|failure| {
-        match failure.error {
-            error if error.code == RemoteErrorKind::Contended => {
-                Error::new(ErrorCode::TargetMoved, error.message)
-            }
-            error if error.code == RemoteErrorKind::PushRefused => error
-                .error()
-                .hint("where the branch is protected, land by pull request: foil policy set land pr"),
-            error => error.error().hint("land again once the remote answers"),
-        }
+    let pushed = link.push_commit(to, &format!("refs/heads/{}", upstream.branch));
+    let by_pull_request = "where the branch is protected, land by pull request: foil policy set land pr";
+    pushed.map_err(|failure| match failure.error.code {
+        RemoteErrorKind::Contended => Error::new(ErrorCode::TargetMoved, failure.error.message),
+        RemoteErrorKind::PushRefused => failure.error.error().hint(by_pull_request),
+        _ => failure.error.error().hint("land again once the remote answers"),
     })?;
     Ok(ledger.paths.git().run(&["update-ref", &upstream.tracking, to]).map(drop)?)
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use counterfoil_audit::{EvidenceAnswer, LedgerAction, LedgerClaim, LedgerEvidence};
-use counterfoil_core::sync;
+use counterfoil_core::{orders, sync};
 use counterfoil_ledger::index::LogEntry;
 use counterfoil_ledger::{Ledger, lookup};
 use counterfoil_local::{Caller, Silent};
@@ -46,8 +46,8 @@ impl LedgerEvidence for LedgerClaimChecker {
     }
 }
 
-fn confirmed_if(holds: bool, actual: String) -> EvidenceAnswer {
-    if holds { EvidenceAnswer::Confirmed } else { EvidenceAnswer::Denied(actual) }
+fn confirmed_if(is_true: bool, actual: String) -> EvidenceAnswer {
+    if is_true { EvidenceAnswer::Confirmed } else { EvidenceAnswer::Denied(actual) }
 }
 
 /// Whether a member is notified of changes to this item.
@@ -74,15 +74,15 @@ fn check_claim(
 ) -> Result<EvidenceAnswer> {
     let until = time.and_then(|time| time.checked_add(CLOCK_SLACK).ok());
     let Some(typed) = claim.id.as_deref() else { return check_without_id(ledger, speaker, claim, until) };
+    let is_whole = typed.len() >= counterfoil_model::id::MIN_TYPED;
     match lookup::find(ledger, typed) {
         // A claim that names an item was made after the item, whatever its timestamp says.
         Ok(item) => check_item(ledger, claim, &item, until.filter(|until| *until >= item.created().time)),
         Err(error)
-            if error.code == ErrorCode::UnknownId && typed.len() >= counterfoil_model::id::MIN_TYPED =>
+            if error.code == ErrorCode::StillQueued || (error.code == ErrorCode::UnknownId && is_whole) =>
         {
             Ok(EvidenceAnswer::Denied(error.message))
         }
-        Err(error) if error.code == ErrorCode::StillQueued => Ok(EvidenceAnswer::Denied(error.message)),
         Err(_) => Ok(EvidenceAnswer::Unknown),
     }
 }
@@ -138,7 +138,7 @@ fn check_order(
         }
         state => format!("{} is {state}", order.id),
     };
-    let is_cleared = order.state.may_land() || order.state.has_landed();
+    let is_cleared = orders::is_cleared(order);
     Ok(match claim.action {
         LedgerAction::Approved if has("answer", "approve ") || has("review", ": pass") => {
             confirmed_if(order.hold.is_none() || changed_later, actual)
@@ -165,10 +165,9 @@ fn check_without_id(
 ) -> Result<EvidenceAnswer> {
     let end = until.unwrap_or_else(Timestamp::now);
     let (log, start) = (ledger.log(None, MAX_EVENTS)?, end.checked_sub(LOOKBACK).unwrap_or(end));
-    let is_log_complete = log
-        .items
-        .first()
-        .is_some_and(|first| first.time <= start || (log.total <= MAX_EVENTS && first.time <= end));
+    let oldest = log.items.first().map(|entry| entry.time);
+    let is_log_complete =
+        oldest.is_some_and(|time| time <= start || (log.total <= MAX_EVENTS && time <= end));
     let is_theirs = |entry: &&LogEntry| {
         (start..=end).contains(&entry.time) && speaker.is_none_or(|name| *name == entry.actor)
     };
@@ -187,10 +186,8 @@ fn check_without_id(
                 _ => false,
             };
             let from = speaker.map_or("anyone", MemberName::as_str);
-            return Ok(confirmed_if(
-                theirs.any(reaches),
-                format!("the ledger has no message from {from} to {to} in the day before"),
-            ));
+            let actual = format!("the ledger has no message from {from} to {to} in the day before");
+            return Ok(confirmed_if(theirs.any(reaches), actual));
         }
         (LedgerAction::Approved, Some(_)) => &["ask", "force"],
         (LedgerAction::Verified | LedgerAction::Landed, Some(_)) => &["claim", "submit", "order"],
@@ -201,6 +198,6 @@ fn check_without_id(
     let items: Vec<Item> = latest.filter_map(|entry| subject_of(ledger, entry)).collect();
     let mut answers =
         items.iter().map(|item| check_item(ledger, claim, item, until)).collect::<Result<Vec<_>>>()?;
-    let doubt = answers.iter().position(|answer| !matches!(answer, EvidenceAnswer::Denied(_)));
-    Ok(if answers.is_empty() { EvidenceAnswer::Unknown } else { answers.swap_remove(doubt.unwrap_or(0)) })
+    let best = answers.iter().position(|answer| !matches!(answer, EvidenceAnswer::Denied(_)));
+    Ok(if answers.is_empty() { EvidenceAnswer::Unknown } else { answers.swap_remove(best.unwrap_or(0)) })
 }

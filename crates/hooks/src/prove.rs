@@ -71,10 +71,8 @@ impl Prover<'_> {
         }
         let start = TurnStart::record(&call.folder, &call.input.conversation(call.host));
         let start = start.map_err(|error| response.notify(not_proved(&error.message)));
-        self.save(
-            &saved,
-            &Turn { is_skipped: start.is_err(), start: start.ok().flatten(), ..Turn::default() },
-        );
+        let turn = Turn { is_skipped: start.is_err(), start: start.ok().flatten(), ..Turn::default() };
+        self.save(&saved, &turn);
     }
 
     /// Blocks, or tells the user what they should know. Returns whether the tests ran on the change.
@@ -154,10 +152,8 @@ impl Prover<'_> {
         }
         let cause = report.error["message"].as_str().and_then(|message| message.lines().next());
         let cause = cause.and_then(|line| line.split(". ").next()).unwrap_or("it ended with no answer");
-        Err(format!(
-            "foil prove cannot tell: {}; run it to see why",
-            one_line(cause.trim_end_matches(':'), 120)
-        ))
+        let cause = one_line(cause.trim_end_matches(':'), 120);
+        Err(format!("foil prove cannot tell: {cause}; run it to see why"))
     }
 
     fn block_reason(&self, findings: &[Finding]) -> String {

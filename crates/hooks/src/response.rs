@@ -58,9 +58,7 @@ impl Response {
             self.warnings.push(format!("Counterfoil: {}.", one_line(&self.notices.join("; "), 1500)));
         }
         let warning = (!self.warnings.is_empty()).then(|| terminal(&self.warnings.join("\n")));
-        HookOutput {
-            json: host.hooks.answer(event_name, self.decision.as_ref(), warning.as_deref()),
-            warning,
-        }
+        let json = host.hooks.answer(event_name, self.decision.as_ref(), warning.as_deref());
+        HookOutput { json, warning }
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use counterfoil_local::Home;
+use counterfoil_local::{Home, disk};
 use counterfoil_model::id::sha256;
 use counterfoil_model::log::OrLog;
 
@@ -55,14 +55,10 @@ impl StateStore {
     }
 
     pub fn remove_expired(&self) {
-        for entry in self.folder.iter().flat_map(fs::read_dir).flatten().flatten() {
-            let age = entry
-                .metadata()
-                .and_then(|metadata| metadata.modified())
-                .ok()
-                .and_then(|time| time.elapsed().ok());
-            if age > Some(RETENTION) {
-                fs::remove_file(entry.path()).or_log("remove a hook's expired state");
+        for path in self.folder.iter().flat_map(|folder| disk::entries(folder)) {
+            let modified = path.symlink_metadata().and_then(|metadata| metadata.modified());
+            if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > RETENTION)) {
+                fs::remove_file(path).or_log("remove a hook's expired state");
             }
         }
     }

@@ -70,10 +70,8 @@ pub(crate) fn handle(
     // A subagent's turn ends inside its parent's, which goes on.
     if !call.input.is_from_subagent() {
         let orders = team.and_then(|team| response.or_warn(team.unfinished_orders())).into_iter().flatten();
-        gaps.iter()
-            .map(|gap| one_line(&gap.detail, 160))
-            .chain(orders)
-            .for_each(|clause| response.notify(clause));
+        let clauses = gaps.iter().map(|gap| one_line(&gap.detail, 160)).chain(orders);
+        clauses.for_each(|clause| response.notify(clause));
     }
 }
 
@@ -95,11 +93,8 @@ fn audit_reply(
         })
     };
     let warning = |cause: String| {
-        format!(
-            "Counterfoil could check only the last reply: {}: {}.",
-            transcript.display(),
-            one_line(&cause, 200)
-        )
+        let cause = one_line(&cause, 200);
+        format!("Counterfoil could check only the last reply: {}: {cause}.", transcript.display())
     };
     let result = audit(transcript);
     match (&result, transcript.metadata()) {

@@ -52,16 +52,10 @@ pub(crate) struct TeamSession<'a> {
 impl<'a> TeamSession<'a> {
     /// None where there is no ledger, which is not an error.
     pub fn open(call: &'a HookCall, response: &mut Response) -> Option<Self> {
-        let session = match sync::start_session(&call.ledger.dir, call.ledger.caller.clone(), Rc::new(Silent))
-        {
-            Err(error)
-                if matches!(
-                    error.code,
-                    ErrorCode::NoLedger | ErrorCode::NoRepository | ErrorCode::BadFolder | ErrorCode::NoHome
-                ) =>
-            {
-                return None;
-            }
+        use ErrorCode::{BadFolder, NoHome, NoLedger, NoRepository};
+        let opened = sync::start_session(&call.ledger.dir, call.ledger.caller.clone(), Rc::new(Silent));
+        let session = match opened {
+            Err(error) if matches!(error.code, NoLedger | NoRepository | BadFolder | NoHome) => return None,
             opened => response.or_warn(opened)?,
         };
         let is_start = call.event == HookEvent::SessionStart;
@@ -90,15 +84,11 @@ impl<'a> TeamSession<'a> {
     pub fn raise_fabrication(&self, finding: &AuditFinding, transcript: &Path) -> Result<()> {
         let (who, now) =
             (&self.agent.clone().unwrap_or_else(|| self.call.host.name.into()), Timestamp::now());
-        let alarm =
-            Alarm::new(AlarmCode::Fabrication, who, &now.to_string(), now).waiting_on(who).with_message(
-                format!("{who} would not retract a {}: \"{}\"", finding.kind, one_line(&finding.claim, 100)),
-                format!(
-                    "foil audit {}; undo what was based on it, then foil ack",
-                    shell_word(&transcript.to_string_lossy())
-                ),
-            );
-        alarms::raise(&self.session, alarm)
+        let (claim, path) = (one_line(&finding.claim, 100), shell_word(&transcript.to_string_lossy()));
+        let message = format!("{who} would not retract a {}: \"{claim}\"", finding.kind);
+        let hint = format!("foil audit {path}; undo what was based on it, then foil ack");
+        let alarm = Alarm::new(AlarmCode::Fabrication, who, &now.to_string(), now).waiting_on(who);
+        alarms::raise(&self.session, alarm.with_message(message, hint))
     }
 
     /// A clause for each order that the agent has yet to finish.
@@ -193,10 +183,8 @@ impl<'a> TeamSession<'a> {
         let lines: String =
             items.iter().take(MAX_LISTED).map(|item| (self.call.views.item)(item) + "\n").collect();
         let (count, plural) = (items.len(), if items.len() == 1 { "" } else { "s" });
-        Ok((count > 0).then(|| {
-            format!(
-                "Counterfoil has {count} new item{plural} for {agent} (foil read ID, foil inbox):\n{lines}"
-            )
-        }))
+        let heading =
+            format!("Counterfoil has {count} new item{plural} for {agent} (foil read ID, foil inbox):");
+        Ok((count > 0).then(|| format!("{heading}\n{lines}")))
     }
 }

@@ -3,14 +3,12 @@
 //! Every path starts with a token. It is never a cookie, since a browser sends those to every port of a host.
 
 use std::convert::Infallible;
-use std::io::{self, Write};
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use counterfoil_model::id::{hex, sha256};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use http::header::{ACCEPT_ENCODING, ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderValue};
 use http::uri::Authority;
 use http::{Method, Request, Response, StatusCode};
@@ -21,13 +19,14 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Mutex;
 
+use crate::notary::gzip;
 use crate::{Body, Error};
 
 const TOKEN_BYTES: usize = 16;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a request waits for its page.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// On every reply. No inline script or style runs, and no string can become markup.
 const HEADERS: [(&str, &str); 6] = [
@@ -185,7 +184,7 @@ async fn answer(
             let mut pages = pages.lock_owned().await;
             tokio::task::spawn_blocking(move || pages(&path)).await.ok()
         };
-        let page = tokio::time::timeout(PATIENCE, page).await.ok().flatten();
+        let page = tokio::time::timeout(PAGE_TIMEOUT, page).await.ok().flatten();
         page.unwrap_or_else(|| plain(503, "Cannot tell: the page was not ready in time."))
     } else {
         plain(
@@ -198,11 +197,7 @@ async fn answer(
 }
 
 fn reply(Resource { status, content_type, text }: Resource, takes_gzip: bool) -> Response<Body> {
-    let zip = || {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).ok()
-    };
-    let zipped = takes_gzip.then(zip).flatten();
+    let zipped = takes_gzip.then(|| gzip(text.as_bytes())).flatten();
     let encoding = zipped.is_some().then_some((CONTENT_ENCODING, "gzip"));
     let mut reply = Response::new(Body::from(zipped.unwrap_or(text.into_bytes())));
     *reply.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);

@@ -67,11 +67,8 @@ pub fn segments(text: &str) -> impl Iterator<Item = (usize, &str, bool)> {
     std::iter::from_fn(move || {
         let rest = Some(&text[at..]).filter(|rest| !rest.is_empty())?;
         let span = code_span(rest);
-        let plain = || {
-            rest[leading_backticks(rest)..]
-                .find('`')
-                .map_or(rest.len(), |next| next + leading_backticks(rest))
-        };
+        let ticks = leading_backticks(rest);
+        let plain = || rest[ticks..].find('`').map_or(rest.len(), |next| next + ticks);
         let length = span.as_ref().map_or_else(plain, |span| span.length);
         at += length;
         Some((at - length, &rest[..length], span.is_some()))

@@ -88,10 +88,8 @@ fn title(order: &Order, vars: &Vars) -> String {
         }
     });
     let typed = typed.map(|words| {
-        let bold = words
-            .strip_prefix("**")
-            .and_then(|rest| rest.strip_suffix("**"))
-            .filter(|inner| !inner.contains("**"));
+        let bold = words.strip_prefix("**").and_then(|rest| rest.strip_suffix("**"));
+        let bold = bold.filter(|inner| !inner.contains("**"));
         let quotation =
             inline::enclosed(words).filter(|span| span.length == words.len() && !words.starts_with('`'));
         quotation.map_or_else(|| inline::prose(bold.unwrap_or(words)), |span| span.content)
@@ -109,12 +107,9 @@ fn title(order: &Order, vars: &Vars) -> String {
 
 /// The block that defines a section: the first with its name, else with a synonym, else with a typo.
 fn defining_block(order: &Order, section: Section) -> Option<usize> {
-    [Meaning::Section(section), Meaning::Synonym(section), Meaning::Misspelt(section)].into_iter().find_map(
-        |meaning| {
-            (0..order.blocks.len())
-                .find(|at| order.blocks[*at].meaning() == Some(meaning) && order.title != Some(*at))
-        },
-    )
+    let candidates = || (0..order.blocks.len()).filter(|at| order.title != Some(*at));
+    let meanings = [Meaning::Section(section), Meaning::Synonym(section), Meaning::Misspelt(section)];
+    meanings.iter().find_map(|meaning| candidates().find(|at| order.blocks[*at].meaning() == Some(*meaning)))
 }
 
 struct Sections<'a> {
@@ -253,11 +248,8 @@ fn report_unknown_section(block: &Block, follows: Option<Section>, diag: &mut Di
     }
     let Some(label) = block.label else { return };
     let key = label.name.to_lowercase();
-    let lists_paths = || {
-        bullets(block)
-            .next()
-            .is_some_and(|(_, text)| text.split(' ').next().is_some_and(inline::is_path_like))
-    };
+    let first_word = bullets(block).next().and_then(|(_, text)| text.split(' ').next());
+    let lists_paths = first_word.is_some_and(inline::is_path_like);
     let advice = match label.meaning {
         Meaning::Misspelt(section) => format!("{section:?} is given elsewhere"),
         Meaning::Synonym(section) if section != Section::Objective && label.form != Form::Plain => {
@@ -269,7 +261,7 @@ fn report_unknown_section(block: &Block, follows: Option<Section>, diag: &mut Di
         _ if label::in_list("to|owner|assignee|assigned to|agent", &key) => {
             "to pick the worker, use --to".into()
         }
-        _ if follows == Some(Section::Files) && (!is_note || !label.value.is_empty()) && lists_paths() => {
+        _ if follows == Some(Section::Files) && (!is_note || !label.value.is_empty()) && lists_paths => {
             "its paths are not in Files".into()
         }
         _ if follows == Some(Section::Acceptance) && !is_note && bullets(block).next().is_some() => {

@@ -81,13 +81,11 @@ pub fn build<'a>(lines: &'a [Line], diag: &mut Diagnostics) -> Outline<'a> {
             above.extend_from_slice(run);
         }
     }
+    let is_section = |block: &Block| matches!(block.meaning(), Some(Meaning::Section(_)));
     if let Some(first) = outline.orders.first_mut()
         && let Some(title) = first.title
         && first.blocks[..title].iter().all(|block| block.required_section().is_none())
-        && (first.blocks[title].level().is_some()
-            || first.blocks[..title]
-                .iter()
-                .all(|block| !matches!(block.meaning(), Some(Meaning::Section(_)))))
+        && (first.blocks[title].level().is_some() || !first.blocks[..title].iter().any(is_section))
     {
         outline.preamble.extend(first.blocks.drain(..title));
         first.title = Some(0);

@@ -94,9 +94,8 @@ impl Style {
             }
         };
         let mid_sentence = criterion.text.ends_with(char::is_alphanumeric) && !check.is_empty();
-        format!("{}{}{check}", self.words(&criterion.text), if mid_sentence { " — " } else { " " })
-            .trim()
-            .to_owned()
+        let separator = if mid_sentence { " — " } else { " " };
+        format!("{}{separator}{check}", self.words(&criterion.text)).trim().to_owned()
     }
 }
 

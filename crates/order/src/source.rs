@@ -163,12 +163,8 @@ impl<'a> Scanner<'a> {
     fn clean(&mut self, line: &str, number: usize, below: &[&str]) -> String {
         // In the middle of a line, `<!--` is a comment only if the same paragraph closes it.
         let last_close = line.rfind("-->");
-        let closed_below = line.contains("<!--")
-            && below
-                .iter()
-                .take(50)
-                .take_while(|line| !line.trim().is_empty())
-                .any(|line| line.contains("-->"));
+        let mut paragraph = below.iter().take(50).take_while(|line| !line.trim().is_empty());
+        let closed_below = line.contains("<!--") && paragraph.any(|line| line.contains("-->"));
         let (mut kept, mut rest) = (String::with_capacity(line.len()), line);
         while let Some(c) = rest.chars().next() {
             let at = line.len() - rest.len();

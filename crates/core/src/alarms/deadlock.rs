@@ -37,21 +37,17 @@ fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
     let alarm = |cycle: Vec<Id>| {
         let began = cycle.iter().filter_map(|id| since.get(id)).max().copied().unwrap_or_default();
         let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(Id::short).collect();
-        Alarm::new(AlarmCode::Deadlock, cycle[0].as_str(), &began.to_string(), began).with_message(
-            format!("orders wait for each other: {}", names.join(" -> ")),
-            Hint::from("one has to go first: ")
-                .and(HintCommand::Resume(cycle[0].clone()).written_as("foil resume it"))
-                .and(", or cancel it"),
-        )
+        let resume = HintCommand::Resume(cycle[0].clone()).written_as("foil resume it");
+        let hint = Hint::from("one has to go first: ").and(resume).and(", or cancel it");
+        Alarm::new(AlarmCode::Deadlock, cycle[0].as_str(), &began.to_string(), began)
+            .with_message(format!("orders wait for each other: {}", names.join(" -> ")), hint)
     };
     Ok(cycles(edges).into_iter().map(alarm).collect())
 }
 
 fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Vec<Alarm>> {
-    let sleeping: Vec<&Waiter> = waiters
-        .iter()
-        .filter(|waiter| !(waiter.since..waiter.since + GRACE).contains(&Timestamp::now()))
-        .collect();
+    let is_new = |waiter: &Waiter| (waiter.since..waiter.since + GRACE).contains(&Timestamp::now());
+    let sleeping: Vec<&Waiter> = waiters.iter().filter(|waiter| !is_new(waiter)).collect();
     if sleeping.len() < 2 {
         return Ok(Vec::new());
     }
@@ -90,11 +86,9 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
             pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
         let began =
             sleeping.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
+        let hint = Hint::from("one has to go first: ").and(HintCommand::Send(cycle[0].clone()));
         Alarm::new(AlarmCode::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
-            .with_message(
-                links.join("; "),
-                Hint::from("one has to go first: ").and(HintCommand::Send(cycle[0].clone())),
-            )
+            .with_message(links.join("; "), hint)
     };
     Ok(cycles(edges).into_iter().map(alarm).collect())
 }

@@ -29,7 +29,8 @@ pub(crate) use self::progress::local_progress;
 pub use self::progress::{LONG_COMMAND, last_progress};
 pub(crate) use self::sinks::Outage;
 pub use self::sinks::sink_failures;
-use crate::{integrity, members, orders};
+use crate::integrity::{self, LedgerProblem};
+use crate::{members, orders};
 
 const TIME_LIMITS: [TimeLimit; 6] = [
     TimeLimit::Now,
@@ -64,39 +65,28 @@ fn list_at(ledger: &Ledger, clock: &Clock, limit: usize, freshness: Freshness) -
     let waiters = ledger.local.waiters();
     let stalls = progress::stalls(ledger, &team, &waiters, clock, freshness)?;
     let stalled: BTreeSet<MemberName> = stalls.iter().filter_map(|alarm| alarm.agent.clone()).collect();
-    let mut items = Vec::new();
-    for alarm in [
+    let local = [
         stalls,
         deadlock::deadlocks(ledger, &team, &waiters)?,
         stale::stale_inputs(ledger)?,
         sink_failures(ledger),
         remote::remote_alarms(ledger, &team.policy),
-    ]
-    .concat()
-    {
+    ];
+    let mut items = Vec::new();
+    for alarm in local.concat() {
         items.extend((!ledger.index().is_acknowledged(&alarm)?).then_some(alarm));
     }
-    items.extend(integrity::problems(ledger)?.into_iter().map(|problem| {
-        Alarm::new(
-            AlarmCode::LedgerDamaged,
-            &problem.subject,
-            problem.code.into(),
-            problem.since.unwrap_or(now),
-        )
-        .with_message(
-            problem.message,
-            Hint::from(HintCommand::Verify)
-                .and(" lists the damage; the operator accounts for it with ")
-                .and(HintCommand::Repair),
-        )
-    }));
+    for LedgerProblem { code, subject, message, since, .. } in integrity::problems(ledger)? {
+        let alarm = Alarm::new(AlarmCode::LedgerDamaged, &subject, code.into(), since.unwrap_or(now));
+        let hint =
+            Hint::from(HintCommand::Verify).and(" lists the damage; the operator accounts for it with ");
+        items.push(alarm.with_message(message, hint.and(HintCommand::Repair)));
+    }
     let due = ledger.index().transaction(|| due_alarms(ledger, &team, &stalled, clock, limit.max(1)))?;
     let total = items.len() + due.total;
     items.extend(due.items);
-    for alarm in items
-        .iter_mut()
-        .filter(|alarm| alarm.code == AlarmCode::Unlanded && team.policy.lands_by_pull_request())
-    {
+    let by_pull_request = team.policy.lands_by_pull_request();
+    for alarm in items.iter_mut().filter(|alarm| by_pull_request && alarm.code == AlarmCode::Unlanded) {
         alarm.hint = "merge its pull request, and fetch".into();
     }
     Ok(Page { items: most_urgent(items, limit), total })
@@ -137,14 +127,11 @@ fn due_alarms(
             let listed = due.len();
             // A Then is overdue once no process is running it.
             let is_running = |alarm: &Alarm| {
-                ledger
-                    .local
-                    .last(StateKind::Then, &alarm.subject)
-                    .is_some_and(|last| (now - THEN_GRACE..=Timestamp::now()).contains(&last))
+                let last = ledger.local.last(StateKind::Then, &alarm.subject);
+                last.is_some_and(|last| (now - THEN_GRACE..=Timestamp::now()).contains(&last))
             };
-            due.retain(|alarm| {
-                !(is_being_checked(ledger, alarm) || (timer == TimeLimit::Command && is_running(alarm)))
-            });
+            due.retain(|alarm| !is_being_checked(ledger, alarm));
+            due.retain(|alarm| timer != TimeLimit::Command || !is_running(alarm));
             total += count - (listed - due.len()).min(count);
             oldest.extend(due.iter().map(|alarm| alarm.since));
             oldest.sort_unstable();
@@ -185,14 +172,9 @@ fn is_occupied(
     workers: &[MemberName],
 ) -> bool {
     let is_busy = |name: &str| {
-        let was_freed = ledger
-            .local
-            .last(StateKind::Freed, name)
-            .filter(|time| *time <= Timestamp::now())
-            .map(|time| TimeLimit::Pickup.deadline(time, &team.policy));
-        !stalled.contains(name)
-            && (workers.iter().any(|worker| worker == name)
-                || was_freed.is_some_and(|until| until > Timestamp::now()))
+        let freed = ledger.local.last(StateKind::Freed, name).filter(|time| *time <= Timestamp::now());
+        let deadline = freed.map(|time| TimeLimit::Pickup.deadline(time, &team.policy));
+        !stalled.contains(name) && (workers.iter().any(|it| it == name) || deadline > Some(Timestamp::now()))
     };
     let agents: Vec<&str> = team.in_role(Role::Agent).map(|member| &*member.name).collect();
     if agent == ANYONE { !agents.is_empty() && agents.into_iter().all(is_busy) } else { is_busy(agent) }
@@ -215,11 +197,10 @@ pub fn find(ledger: &Ledger, input: &str) -> Result<Vec<Alarm>> {
 pub fn acknowledge(session: &Session, input: &str, note: &str) -> Result<Delivery<Vec<Action>>> {
     let note = orders::required_reason(note)?;
     let intent = json!(["ack", input, note]);
-    let repeated = session
-        .known_actor()
-        .map(|actor| append::find_repeat(session, &actor.name, Some(&intent)))
-        .transpose()?
-        .flatten();
+    let repeated = match session.known_actor() {
+        Some(actor) => append::find_repeat(session, &actor.name, Some(&intent))?,
+        None => None,
+    };
     match repeated {
         Some(Delivery::Recorded(first)) if !matches!(first.action, Action::Ack { .. }) => {}
         Some(first) => return first.and_then(|first| Ok(vec![first.action])),
@@ -262,15 +243,10 @@ pub fn raise(session: &Session, alarm: Alarm) -> Result<()> {
 
 /// The raised alarms of one code that are still active.
 pub fn raised(ledger: &Ledger, code: AlarmCode) -> Result<Vec<Alarm>> {
-    let mut alarms = Vec::new();
-    for (found, agent, _) in ledger.index().due_counts(TimeLimit::Now, Timestamp::MAX)? {
-        if found == code.to_string() {
-            alarms.extend(ledger.index().due(
-                TimeLimit::Now,
-                Timestamp::MAX,
-                (&found, &agent),
-                usize::MAX,
-            )?);
+    let (index, code, mut alarms) = (ledger.index(), code.to_string(), Vec::new());
+    for (found, agent, _) in index.due_counts(TimeLimit::Now, Timestamp::MAX)? {
+        if found == code {
+            alarms.extend(index.due(TimeLimit::Now, Timestamp::MAX, (&code, &agent), usize::MAX)?);
         }
     }
     Ok(alarms)

@@ -18,8 +18,7 @@ use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{Order, OrderState};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::{MemberName, Team};
-use counterfoil_model::timer;
-use counterfoil_model::timer::WorkerActivity;
+use counterfoil_model::timer::{self, WorkerActivity};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -83,11 +82,8 @@ pub(super) fn stalls(
             if !can_reuse {
                 let edit = scan.progress.into_iter().chain(last_edit(ledger, &order, &worktrees));
                 let edit = edit.max_by_key(|time| clock.correct(*time));
-                ledger.local.save(
-                    StateKind::Progress,
-                    order.id.as_str(),
-                    &Scan { looked: Some(now), progress: edit },
-                );
+                let scan = Scan { looked: Some(now), progress: edit };
+                ledger.local.save(StateKind::Progress, order.id.as_str(), &scan);
                 progress = edit.map_or(progress, |edit| clock.correct(edit).max(progress));
             }
             let worker = order.worker().unwrap_or_default();
@@ -116,9 +112,8 @@ fn all_worktrees(ledger: &Ledger) -> Vec<ScannedWorktree> {
 
 /// The latest progress of a worker on this machine, including edits to files.
 pub(crate) fn local_progress(ledger: &Ledger, order: &Order) -> Timestamp {
-    last_edit(ledger, order, &all_worktrees(ledger))
-        .into_iter()
-        .fold(last_progress(ledger, order), Timestamp::max)
+    let edit = last_edit(ledger, order, &all_worktrees(ledger));
+    edit.into_iter().fold(last_progress(ledger, order), Timestamp::max)
 }
 
 /// The latest progress that is known without starting git.
@@ -131,17 +126,11 @@ fn progress_at(ledger: &Ledger, order: &Order, heard: &PeerTimes, clock: &Clock)
     let scan: Scan = ledger.local.load(StateKind::Progress, id);
     let tool = order.worker().and_then(|worker| last_long_command(ledger, worker, clock));
     let checking = order.worker().and_then(|worker| ledger.local.last_joined(StateKind::Checking, worker));
-    [
-        scan.progress,
-        ledger.local.last(StateKind::Check, id),
-        checking,
-        ledger.local.last(StateKind::RemoteProgress, id),
-    ]
-    .into_iter()
-    .flatten()
-    .map(|time| clock.correct(time))
-    .chain(tool)
-    .fold(clock.correct(heard.local(order.touched)), Timestamp::max)
+    let [check, remote] =
+        [StateKind::Check, StateKind::RemoteProgress].map(|kind| ledger.local.last(kind, id));
+    let times = [scan.progress, check, checking, remote].into_iter().flatten();
+    let touched = clock.correct(heard.local(order.touched));
+    times.map(|time| clock.correct(time)).chain(tool).fold(touched, Timestamp::max)
 }
 
 /// In the worker's own worktrees any change counts. In a shared one, only changes to Files do.
@@ -198,10 +187,7 @@ fn changes_in(worktree: &Worktree) -> Vec<(String, Timestamp)> {
 /// A long command counts as progress while it runs, up to the time limit of a check.
 fn last_long_command(ledger: &Ledger, agent: &MemberName, clock: &Clock) -> Option<Timestamp> {
     let limit = ledger.team().ok()?.policy.check_timeout();
-    let running = ledger
-        .local
-        .last(StateKind::Command, agent)
-        .map(|start| clock.correct(start))
-        .map(|start| start.checked_add(limit).unwrap_or(start).min(Timestamp::now()));
-    running.max(ledger.local.last(StateKind::LongCommand, agent).map(|end| clock.correct(end)))
+    let last = |kind| ledger.local.last(kind, agent).map(|time| clock.correct(time));
+    let until = |start: Timestamp| start.checked_add(limit).unwrap_or(start).min(Timestamp::now());
+    last(StateKind::Command).map(until).max(last(StateKind::LongCommand))
 }

@@ -23,28 +23,21 @@ pub(super) fn remote_alarms(ledger: &Ledger, policy: &Policy) -> Vec<Alarm> {
         contact.fetch_error.as_ref().filter(|(error, since)| !error.is_damage() && is_overdue(*since))
     {
         let alarm = Alarm::new(AlarmCode::Offline, "remote", &since.to_string(), *since);
-        alarms.push(
-            alarm.with_message(format!("this machine cannot see the team: {}", error.message), &error.hint),
-        );
+        let message = format!("this machine cannot see the team: {}", error.message);
+        alarms.push(alarm.with_message(message, &error.hint));
     }
-    if let Some(oldest) =
-        outbox.entries().next().map(|entry| entry.listed()).filter(|oldest| is_overdue(oldest.time))
-    {
+    let oldest = outbox.entries().next().map(|entry| entry.listed());
+    if let Some(oldest) = oldest.filter(|oldest| is_overdue(oldest.time)) {
         let (count, actor) = (outbox.paths().len(), &oldest.actor);
+        let sync = Hint::from(HintCommand::Sync);
         let hint = match contact.last_error() {
-            Some(_) => Hint::from(HintCommand::Sync)
-                .and(" says why, and ")
-                .and(HintCommand::RemoteShow)
-                .and(" lists them"),
-            None => Hint::from(HintCommand::Sync).and(format!(", run where the key of {actor} can be used")),
+            Some(_) => sync.and(" says why, and ").and(HintCommand::RemoteShow).and(" lists them"),
+            None => sync.and(format!(", run where the key of {actor} can be used")),
         };
         let message =
             format!("{count} queued here, and not pushed; the oldest is by {actor}: {}", oldest.summary);
-        alarms.push(
-            Alarm::new(AlarmCode::Queued, oldest.event.as_str(), "", oldest.time)
-                .waiting_on(actor)
-                .with_message(message, hint),
-        );
+        let alarm = Alarm::new(AlarmCode::Queued, oldest.event.as_str(), "", oldest.time);
+        alarms.push(alarm.waiting_on(actor).with_message(message, hint));
     }
     alarms
 }
@@ -58,12 +51,8 @@ fn undelivered_alarms(ledger: &Ledger) -> Vec<Alarm> {
     };
     let set_aside = outbox.undelivered().into_iter().map(|set_aside| {
         let name = set_aside.path.file_stem().unwrap_or_default().to_string_lossy();
-        let alarm = Alarm::new(
-            AlarmCode::Undelivered,
-            name.rsplit('.').next().unwrap_or_default(),
-            "",
-            set_aside.since,
-        );
+        let event = name.rsplit('.').next().unwrap_or_default();
+        let alarm = Alarm::new(AlarmCode::Undelivered, event, "", set_aside.since);
         let hint = next_step(&alarm).and(format!("; it is kept in {}", set_aside.path.display()));
         alarm.with_message(&set_aside.cause, hint)
     });

@@ -15,7 +15,7 @@ use counterfoil_model::team::Team;
 use counterfoil_model::text;
 use serde_json::json;
 
-use super::mailbox;
+use super::mailbox::{self, MailboxMessage};
 
 const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 1_000_000;
@@ -37,7 +37,7 @@ struct MailboxFile {
     id: Id,
     source: String,
     text: String,
-    letter: mailbox::MailboxMessage,
+    message: MailboxMessage,
 }
 
 pub fn import(session: &Session, dir: &Path) -> Result<Import> {
@@ -72,7 +72,7 @@ pub fn import(session: &Session, dir: &Path) -> Result<Import> {
                 Ok(Action::Import { messages: batch.iter().map(|parsed| parsed.record(draft)).collect() })
             })?
             .recorded()?;
-            import.imported.extend(batch.drain(..).map(|parsed| (parsed.id, parsed.letter.open)));
+            import.imported.extend(batch.drain(..).map(|parsed| (parsed.id, parsed.message.open)));
         }
     }
     Ok(import)
@@ -80,25 +80,13 @@ pub fn import(session: &Session, dir: &Path) -> Result<Import> {
 
 impl MailboxFile {
     fn record(&self, draft: &mut EventDraft) -> ImportedMessage {
-        let mailbox::MailboxMessage { to, from, subject, open, .. } = self.letter.clone();
+        let MailboxMessage { to, from, subject, open } = self.message.clone();
         let text = draft.add("inbox", &to, &format!("{}.md", self.id.as_str()), self.text.as_bytes());
-        let (id, attachments) = (self.id.clone(), Vec::new());
-        let letter = MessageContent {
-            id,
-            to: to.into(),
-            subject,
-            text,
-            attachments,
-            reply_to: None,
-            fyi: false,
-            head: None,
-        };
-        ImportedMessage {
-            content: letter,
-            from: from.as_deref().unwrap_or("unknown").into(),
-            source: self.source.clone(),
-            open,
-        }
+        let (id, to, attachments) = (self.id.clone(), to.into(), Vec::new());
+        let content =
+            MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
+        let from = from.as_deref().unwrap_or("unknown").into();
+        ImportedMessage { content, from, source: self.source.clone(), open }
     }
 }
 
@@ -115,24 +103,19 @@ fn parse_file(
     }
     let bytes = user_file::bytes_within(file, MAX_BYTES).map_err(|error| error.to_string())?;
     let text = text::decode(&bytes).map_err(|error| error.to_string())?;
-    let Some(mut letter) = mailbox::read(source, &text, &names) else { return Ok(None) };
+    let Some(mut message) = mailbox::read(source, &text, &names) else { return Ok(None) };
     // Otherwise one message with a secret would make the whole batch fail.
     guard.check("it", &text).and_then(|()| guard.check("its name", source)).map_err(|error| error.message)?;
     if source.contains(char::REPLACEMENT_CHARACTER) && file.to_str().is_none() {
         return Err("its name is not valid UTF-8".into());
     }
-    letter.to = team
-        .recipient(&letter.to)
-        .map_err(|error| format!("{} ({})", error.message, error.hint))?
-        .name
-        .to_string();
+    let to = team.recipient(&message.to).map_err(|error| format!("{} ({})", error.message, error.hint))?;
+    message.to = to.name.to_string();
     // The id must not change when the folder moves or the status is edited.
     let stable_text: String = text.lines().filter(|line| !line.to_lowercase().contains("status")).collect();
-    let id = Id::derived(
-        IdKind::Message,
-        &[&letter.to, source.rsplit('/').next().unwrap_or(source), &stable_text],
-    );
-    Ok(Some(MailboxFile { id, source: source.into(), text, letter }))
+    let name = source.rsplit('/').next().unwrap_or(source);
+    let id = Id::derived(IdKind::Message, &[&message.to, name, &stable_text]);
+    Ok(Some(MailboxFile { id, source: source.into(), text, message }))
 }
 
 /// Skips symlinked folders, hidden entries and installed packages.

@@ -19,11 +19,7 @@ pub struct MailboxMessage {
     pub to: String,
     pub from: Option<String>,
     pub subject: String,
-    /// As the file gives it, or `YYYY-MM-DD` from its name.
-    pub date: Option<String>,
     pub open: bool,
-    /// The word after `STATUS:`, in lower case.
-    pub status: Option<String>,
 }
 
 /// `path` starts with the name of the imported folder, and `known` lists the members. Returns None for a file
@@ -47,21 +43,18 @@ pub fn read(path: &str, text: &str, known: &[String]) -> Option<MailboxMessage> 
     if among(GUIDES, stem.trim_start_matches('_')) && !is_message {
         return None;
     }
-    let (undated, named_date) = without_date(stem);
+    let undated = without_date(stem);
     let owner = folder_owner(folders, known);
     let stated = field("to").and_then(|to| name(to, known)).or(owner.clone());
     let (to, topic) = addressee(&undated, stated, known).or(owner.map(|owner| (owner, undated.as_str())))?;
     let topic = topic.replace(['-', '_'], " ");
     let subjects = [field("subject"), heading(text), field("re topic title"), Some(&topic), Some(stem)];
     let mut subjects = subjects.into_iter().flatten().map(|words| text::one_line(words, MAX_SUBJECT_CHARS));
-    let (status, open) = status(&fields);
     Some(MailboxMessage {
         to,
         from: field("from sender").and_then(|from| name(from, known)),
         subject: subjects.find(|words| !words.is_empty()).unwrap_or_default(),
-        date: field("date sent").map(|date| text::one_line(date, 60)).or(named_date),
-        open,
-        status,
+        open: is_still_open(&fields),
     })
 }
 
@@ -93,13 +86,10 @@ fn name(value: &str, known: &[String]) -> Option<String> {
 
 /// The folder under `inbox`, or else a folder with an agent's name that contains messages or an inbox.
 fn folder_owner(folders: &[&str], known: &[String]) -> Option<String> {
-    let is_inbox = |folder: &&str| ["inbox", "inboxes"].contains(&folder.to_lowercase().as_str());
-    match folders.iter().rposition(is_inbox) {
+    match folders.iter().rposition(|folder| among("inbox inboxes", folder)) {
         Some(at) if at + 1 < folders.len() => Some(member_name(folders[at + 1], known)),
         Some(at) => find_member(folders[at.checked_sub(1)?], known),
-        None if folders.iter().any(|folder| ["outbox", "sent"].contains(&folder.to_lowercase().as_str())) => {
-            None
-        }
+        None if folders.iter().any(|folder| among("outbox sent", folder)) => None,
         None => find_member(folders.last()?, known),
     }
 }
@@ -118,19 +108,18 @@ fn addressee<'a>(stem: &'a str, stated: Option<String>, known: &[String]) -> Opt
     Some((member_name(&rest[..end], known), &rest[end..]))
 }
 
-/// A file's name without its date, and that date as `YYYY-MM-DD`.
-fn without_date(stem: &str) -> (String, Option<String>) {
+fn without_date(stem: &str) -> String {
     for (at, _) in stem.match_indices(['1', '2']).filter(|(at, _)| !stem[..*at].ends_with(char::is_numeric)) {
         for (format, length) in [("%Y-%m-%d", 10), ("%Y_%m_%d", 10), ("%Y%m%d", 8)] {
             let text =
                 stem.get(at..at + length).filter(|text| text.starts_with("20") || text.starts_with("19"));
-            if let Some(date) = text.and_then(|text| jiff::civil::Date::strptime(format, text).ok()) {
+            if text.is_some_and(|text| jiff::civil::Date::strptime(format, text).is_ok()) {
                 let rest = format!("{}{}", stem[..at].trim_end_matches(['-', '_']), &stem[at + length..]);
-                return (rest.trim_matches(['-', '_']).to_owned(), Some(date.to_string()));
+                return rest.trim_matches(['-', '_']).to_owned();
             }
         }
     }
-    (stem.to_owned(), None)
+    stem.to_owned()
 }
 
 /// The writer's own lines, without code blocks and quotations.
@@ -166,20 +155,19 @@ fn fields(text: &str) -> Vec<(String, &str)> {
     found
 }
 
-/// The status word, and whether the message is open. A later line can reopen a message, but never close it.
-fn status(fields: &[(String, &str)]) -> (Option<String>, bool) {
-    let mut states = fields.iter().filter(|(name, _)| name == "status").map(|(_, value)| state(value));
-    let first @ (_, open) = &states.next().unwrap_or((None, true));
-    let reopened = states.find(|(word, _)| !open && word.as_deref().is_some_and(|word| among(OPEN, word)));
-    reopened.unwrap_or_else(|| first.clone())
+/// A later status can reopen a message, but never close it.
+fn is_still_open(fields: &[(String, &str)]) -> bool {
+    let statuses = fields.iter().filter(|(name, _)| name == "status");
+    let mut statuses = statuses.map(|(_, value)| value.to_lowercase().replacen("[x]", "", 1));
+    !statuses.next().is_some_and(|first| closes(&first))
+        || statuses.any(|later| first_word(&later).is_some_and(|(word, _)| among(OPEN, word)))
 }
 
-fn state(value: &str) -> (Option<String>, bool) {
-    let value = value.to_lowercase().replacen("[x]", "", 1);
-    let Some((word, rest)) = first_word(&value) else { return (None, true) };
-    let unticked = value.trim_start_matches(['*', ' ']).starts_with("[ ]");
-    let is_doubtful = unticked || rest.starts_with("~~") || rest.starts_with('?') || offers_choice(rest);
-    (Some(text::one_line(word, 40)), is_doubtful || !among(CLOSED, word))
+fn closes(status: &str) -> bool {
+    let Some((word, rest)) = first_word(status) else { return false };
+    let unticked = status.trim_start_matches(['*', ' ']).starts_with("[ ]");
+    let is_unclear = unticked || rest.starts_with("~~") || rest.starts_with('?') || offers_choice(rest);
+    !is_unclear && among(CLOSED, word)
 }
 
 /// Whether the line continues like a template, `done | open`, rather than with a remark.
@@ -218,15 +206,13 @@ mod tests {
             to: "rex".into(),
             from: Some("Winnie".into()),
             subject: "Check the audit".into(),
-            date: Some("3 March".into()),
             open: false,
-            status: Some("done".into()),
         };
         assert_eq!(message("team/inbox/Rex/audit.md", text), Some(expected));
     }
 
     #[test]
-    fn a_name_gives_addressee_topic_and_date() {
+    fn a_name_gives_addressee_and_topic_without_its_date() {
         for (path, text, to, subject) in [
             ("x/message-to-rex-fix-login-2026-03-01.md", "", "rex", "fix login"),
             ("x/message-to-rex-two-fix-login-2026-03-01.md", "", "rex-two", "fix login"),
@@ -240,10 +226,7 @@ mod tests {
             ("mail/rex/2026-03-01-hello.md", "", "rex", "hello"),
         ] {
             let message = message(path, text).unwrap();
-            assert_eq!(
-                (&*message.to, &*message.subject, message.date.as_deref()),
-                (to, subject, Some("2026-03-01"))
-            );
+            assert_eq!((&*message.to, &*message.subject), (to, subject));
         }
     }
 

@@ -114,14 +114,12 @@ pub fn read(session: &Session, id: &Id) -> Result<MessageView> {
         if let Some(Delivery::Queued(_)) = append::find_repeat(session, &identity.name, Some(&intent))? {
             return Ok(view);
         }
-        let predicted = draft::dry_run(session, &identity.name, &|_| Ok(receipt.clone()));
         let is_already_read = |error: &Error| error.code == ErrorCode::AlreadyRead;
-        match predicted {
-            Ok(mut changes) => {
-                view.message = changes.items.pop().and_then(Item::into_message).unwrap_or(view.message)
-            }
-            Err(error) => return if is_already_read(&error) { Ok(view) } else { Err(error) },
-        }
+        let predicted = match draft::dry_run(session, &identity.name, &|_| Ok(receipt.clone())) {
+            Err(error) if is_already_read(&error) => return Ok(view),
+            changes => changes?.items.pop().and_then(Item::into_message),
+        };
+        view.message = predicted.unwrap_or(view.message);
         session.after_output(move |session| {
             match append::append(session, &identity, Some(&intent), &|_| Ok(receipt.clone())) {
                 Err(error) if !is_already_read(&error) => Err(error),
@@ -137,9 +135,9 @@ fn peek(ledger: &Ledger, id: &Id) -> Result<MessageView> {
     let message = message(ledger, id)?;
     let signed = ledger.signed_event(&message.sent.event)?;
     let is_as_signed = match &signed.event.action {
-        Action::Send { content: letter } => *letter == message.content && signed.event.actor == message.from,
-        Action::Import { messages: letters } => {
-            message.imported.is_some() && letters.iter().any(|old| old.content == message.content)
+        Action::Send { content } => *content == message.content && signed.event.actor == message.from,
+        Action::Import { messages } => {
+            message.imported.is_some() && messages.iter().any(|old| old.content == message.content)
         }
         _ => false,
     };
@@ -149,17 +147,20 @@ fn peek(ledger: &Ledger, id: &Id) -> Result<MessageView> {
     if !is_as_signed || sha256(&body) != listed(&message.content.text)?.sha256 {
         return Err(index_mismatch());
     }
-    let letter = &message.content;
+    let content = &message.content;
     let origin = ledger.local.load::<Option<PathBuf>>(StateKind::SentFrom, id.as_str());
     let is_from_elsewhere = origin.is_none()
         && ledger.is_shared()
         && ledger.team()?.member(&message.from).is_some_and(|sender| !ledger.holds_key(sender));
     let origin = origin.and_then(|root| Worktree::at(&root));
-    let attachments = letter.attachments.iter().map(|file| {
-        let attached = attached(ledger, letter, origin.as_ref(), &file.source, listed(&file.copy)?);
-        Ok(if is_from_elsewhere { Attached { now: "unknown", ..attached } } else { attached })
+    let attachments = content.attachments.iter().map(|file| {
+        let FileRef { path: copy, sha256, size, .. } = listed(&file.copy)?.clone();
+        let state =
+            || file_state(&source_root(ledger, content, origin.as_ref()).join(&file.source), size, &sha256);
+        let now = if is_from_elsewhere { "unknown" } else { state() };
+        Ok(Attached { path: file.source.clone(), copy, sha256, size, now })
     });
-    let moved = letter.head.as_ref().filter(|_| !is_from_elsewhere).and_then(|head| {
+    let moved = content.head.as_ref().filter(|_| !is_from_elsewhere).and_then(|head| {
         let (branch, to) = match &head.branch {
             Some(branch) => (branch.clone(), ledger.paths.resolve(&format!("refs/heads/{branch}"))),
             None => ("HEAD".into(), origin.as_ref()?.git().commit("HEAD").ok()?),
@@ -178,30 +179,19 @@ fn peek(ledger: &Ledger, id: &Id) -> Result<MessageView> {
     })
 }
 
-/// Looks for the file in the worktree that it was sent from, or else in one that has its branch checked out.
-fn attached(
-    ledger: &Ledger,
-    letter: &MessageContent,
-    origin: Option<&Worktree>,
-    source: &str,
-    copy: &FileRef,
-) -> Attached {
-    let branch = letter.head.as_ref().and_then(|head| head.branch.as_ref());
-    let on_branch =
-        || ledger.paths.worktrees().into_iter().find(|worktree| worktree.branch().as_ref() == branch);
-    let file = origin.cloned().or_else(on_branch).unwrap_or_else(|| ledger.paths.main()).root.join(source);
-    let is_same = || fs::read(&file).is_ok_and(|content| sha256(&content) == copy.sha256);
-    let now = match fs::metadata(&file) {
-        Ok(metadata) if metadata.is_file() && metadata.len() == copy.size && is_same() => "same",
+/// The worktree that a message was sent from, or else one that has its branch checked out.
+fn source_root(ledger: &Ledger, content: &MessageContent, origin: Option<&Worktree>) -> PathBuf {
+    let branch = content.head.as_ref().and_then(|head| head.branch.as_ref());
+    let on_branch = || ledger.paths.worktrees().into_iter().find(|it| it.branch().as_ref() == branch);
+    origin.cloned().or_else(on_branch).unwrap_or_else(|| ledger.paths.main()).root
+}
+
+fn file_state(file: &Path, size: u64, digest: &str) -> &'static str {
+    let is_same = || fs::read(file).is_ok_and(|content| sha256(&content) == digest);
+    match fs::metadata(file) {
+        Ok(metadata) if metadata.is_file() && metadata.len() == size && is_same() => "same",
         Ok(_) => "changed",
         Err(_) => "missing",
-    };
-    Attached {
-        path: source.into(),
-        copy: copy.path.clone(),
-        sha256: copy.sha256.clone(),
-        size: copy.size,
-        now,
     }
 }
 

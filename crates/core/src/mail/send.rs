@@ -55,12 +55,11 @@ pub fn send(session: &Session, new: &NewMessage) -> Result<Delivery<Message>> {
         });
         let (id, to, subject, reply_to) = (id.clone(), to.clone(), subject.clone(), reply_to.clone());
         let (attachments, fyi, head) = (attachments.collect(), new.fyi, head.clone());
-        Ok(Action::Send {
-            content: MessageContent { id, to, subject, text, attachments, reply_to, fyi, head },
-        })
+        let content = MessageContent { id, to, subject, text, attachments, reply_to, fyi, head };
+        Ok(Action::Send { content })
     })?;
     delivery.and_then(|event| match event.action {
-        Action::Send { content: letter } => read::message(session, &letter.id),
+        Action::Send { content } => read::message(session, &content.id),
         _ => Err(ledger::index_mismatch()),
     })
 }
@@ -95,9 +94,8 @@ fn attachments(ledger: &Ledger, new: &NewMessage) -> Result<Vec<(String, Vec<u8>
         }
         let mut content = Vec::new();
         let read = File::open(&path).and_then(|file| file.take(remaining + 1).read_to_end(&mut content));
-        remaining = remaining
-            .checked_sub(read.map_err(|error| refused(error.to_string()))? as u64)
-            .ok_or_else(too_large)?;
+        let size = read.map_err(|error| refused(error.to_string()))? as u64;
+        remaining = remaining.checked_sub(size).ok_or_else(too_large)?;
         let source = path.strip_prefix(&ledger.paths.here.root).unwrap_or(&path);
         let source = source.to_str().ok_or_else(|| refused("its path is not valid UTF-8".into()))?;
         attached.push((source.into(), content));

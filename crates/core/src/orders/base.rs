@@ -97,19 +97,29 @@ pub(crate) fn commits_of_others(
     order: &Order,
     since: Timestamp,
 ) -> Result<BTreeSet<CommitId>> {
-    let (git, mut commits) = (ledger.paths.git(), BTreeSet::new());
     let passed = [&[OrderState::InReview], &PASSED[..]].concat();
-    for other in ledger.index().orders_moved_since(&order.id, since, &passed)? {
-        let Some(verdict) = other.verdict.filter(|_| other.id != order.id && !other.spec.is_research())
-        else {
-            continue;
-        };
-        let evaluation = verdict.evaluation;
-        commits
-            .extend(git.commits_between(evaluation.base.as_deref(), &evaluation.commit).unwrap_or_default());
-        commits.extend(other.landing.map(|landing| landing.commit));
-    }
-    Ok(commits)
+    let others = ledger.index().orders_moved_since(&order.id, since, &passed)?;
+    Ok(others
+        .iter()
+        .filter(|other| other.id != order.id)
+        .flat_map(|it| verdict_commits(ledger, it))
+        .collect())
+}
+
+/// The commits that an order's verdict covered, and the merge that landed them. Research has none.
+pub(super) fn verdict_commits(ledger: &Ledger, order: &Order) -> BTreeSet<CommitId> {
+    let Some(verdict) = order.verdict.as_ref().filter(|_| !order.spec.is_research()) else {
+        return BTreeSet::new();
+    };
+    let (git, evaluation) = (ledger.paths.git(), &verdict.evaluation);
+    let range = git.commits_between(evaluation.base.as_deref(), &evaluation.commit).unwrap_or_default();
+    range.into_iter().chain(order.landing.iter().map(|landing| landing.commit.clone())).collect()
+}
+
+/// The orders that are in any of these states.
+pub(crate) fn in_states(ledger: &Ledger, states: &[OrderState]) -> Result<Vec<Order>> {
+    let lists = states.iter().map(|state| ledger.index().orders_in(*state, usize::MAX));
+    Ok(lists.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// An error for each unreviewed order that `commit` is stacked on: landing it would bypass that order's
@@ -123,11 +133,9 @@ pub(crate) fn unreviewed_under(ledger: &Ledger, commit: &str, base: &str) -> Res
     }
     let changes = git.changes(git.merge_base(base, commit)?.as_deref(), commit)?;
     let refusal = |order: &Order| {
-        let (scope, evaluation) =
-            (Scope::new(&order.spec.files).ok()?, order.verdict.as_ref().map(|verdict| &verdict.evaluation));
-        let listed = evaluation
-            .filter(|evaluation| evaluation.changed.len() == evaluation.changed_total)
-            .map(|evaluation| &evaluation.changed);
+        let scope = Scope::new(&order.spec.files).ok()?;
+        let evaluation = order.verdict.as_ref().map(|verdict| &verdict.evaluation);
+        let listed = evaluation.filter(|it| it.changed.len() == it.changed_total).map(|it| &it.changed);
         let is_changed_by_order =
             |path: &String| listed.map_or_else(|| scope.contains(path), |listed| listed.contains(path));
         let path = changes.iter().map(|change| &change.path).find(|path| is_changed_by_order(path))?;
@@ -140,7 +148,7 @@ pub(crate) fn unreviewed_under(ledger: &Ledger, commit: &str, base: &str) -> Res
 }
 
 /// Whether the order may land, or has landed.
-pub(crate) fn is_cleared(order: &Order) -> bool {
+pub fn is_cleared(order: &Order) -> bool {
     order.state.may_land() || order.state.has_landed()
 }
 

@@ -57,14 +57,9 @@ impl Checkout<'_> {
             let stderr = tail(String::from_utf8_lossy(&merged.stderr).trim(), 20, 2000);
             if merged.success() { Ok(()) } else { Err(busy_error(format!("git says:\n{stderr}"))) }
         });
-        match merged {
-            Ok(()) => fs::remove_file(&path).at("remove", &path),
-            // If the disk is still too full for this, the journal stays for the next landing.
-            Err(error) => {
-                self.recover().or_log("roll back the checkout");
-                Err(error)
-            }
-        }
+        // If the disk is still too full to roll back, the journal stays for the next landing.
+        merged.inspect_err(|_| _ = self.recover().or_log("roll back the checkout"))?;
+        fs::remove_file(&path).at("remove", &path)
     }
 
     /// Undoes what an interrupted fast-forward left behind, and nothing else.
@@ -74,10 +69,8 @@ impl Checkout<'_> {
         if fs::read(self.git_file("index.lock")).is_ok_and(|text| text == LOCK_TEXT) {
             // The user cannot have begun a commit or merge while we held the lock, so these locks are ours too.
             let branch = journal.iter().map(|journal| format!("refs/heads/{}.lock", journal.branch));
-            let locks = branch.map(|lock| self.common_dir.join(lock));
-            locks
-                .chain(["HEAD.lock", "ORIG_HEAD.lock", "index.lock"].map(|lock| self.git_file(lock)))
-                .try_for_each(|lock| remove(&lock))?;
+            let own = ["HEAD.lock", "ORIG_HEAD.lock", "index.lock"].map(|lock| self.git_file(lock));
+            branch.map(|lock| self.common_dir.join(lock)).chain(own).try_for_each(|lock| remove(&lock))?;
         }
         let Some(journal) = journal else { return Ok(()) };
         if self.worktree.git().commit(&journal.to)?.is_some() {
@@ -97,9 +90,8 @@ impl Checkout<'_> {
     /// The tracked paths that differ from HEAD, each with whether the index does.
     fn edited(&self) -> Result<BTreeMap<String, bool>> {
         let options = ["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all"];
-        let listing = self.worktree.git().run(&options)?;
-        let entry = |line: &str| Some((line.get(3..)?.to_owned(), !line.starts_with(' ')));
-        Ok(String::from_utf8_lossy(&listing).split_terminator('\0').filter_map(entry).collect())
+        let entry = |line: &String| Some((line.get(3..)?.to_owned(), !line.starts_with(' ')));
+        Ok(self.worktree.git().fields(&options)?.iter().filter_map(entry).collect())
     }
 
     fn unedited(&self, from: Option<&str>, to: &str) -> Result<BTreeMap<String, bool>> {
@@ -110,7 +102,7 @@ impl Checkout<'_> {
                 Some(is_staged) => *is_staged || exists,
                 None => exists && change.old.is_none(),
             };
-            let is_submodule = change.old.iter().chain(&change.new).any(|entry| entry.mode == SUBMODULE);
+            let is_submodule = change.entries().any(|entry| entry.mode == SUBMODULE);
             if !has_user_edit && !is_submodule && !change.path.contains(char::REPLACEMENT_CHARACTER) {
                 paths.insert(change.path, exists);
             }
@@ -126,10 +118,10 @@ impl Checkout<'_> {
         };
         let (moved, unmoved, edited) = (differing(from)?, differing(Some(&journal.to))?, self.edited()?);
         let old_tree = from.map_or_else(|| git.empty_tree(), |from| Ok(from.into()))?;
-        let staged = git.run(&["diff-index", "--cached", "--name-only", "-z", &old_tree, "--"])?;
-        let staged: BTreeSet<&[u8]> = staged.split(|&byte| byte == 0).collect();
+        let staged = git.fields(&["diff-index", "--cached", "--name-only", "-z", &old_tree, "--"])?;
+        let staged = BTreeSet::from_iter(staged);
         let (mut to_index, mut to_restore) = (String::new(), Vec::new());
-        for (path, &existed) in journal.paths.iter().filter(|(path, _)| !staged.contains(path.as_bytes())) {
+        for (path, &existed) in journal.paths.iter().filter(|(path, _)| !staged.contains(*path)) {
             if !unmoved.contains(path) {
                 // The branch moved, and only the index was not replaced.
                 to_index += &format!("{path}\0");
@@ -148,9 +140,8 @@ impl Checkout<'_> {
                 git.run_with_input(&reset, to_index.as_bytes())?;
             }
             let paths: String = to_restore.iter().flat_map(|path| [path, "\0"]).collect();
-            Ok(git
-                .run_with_input(&["checkout-index", "--index", "-z", "--stdin"], paths.as_bytes())
-                .map(drop)?)
+            git.run_with_input(&["checkout-index", "--index", "-z", "--stdin"], paths.as_bytes())?;
+            Ok(())
         })
     }
 
@@ -185,9 +176,8 @@ impl Checkout<'_> {
             created => created.at("create", &lock)?,
         }
         let changed = (|| {
-            [copy.clone(), self.git_file(&format!("{INDEX_COPY}.lock"))]
-                .iter()
-                .try_for_each(|old| remove(old))?;
+            remove(&copy)?;
+            remove(&self.git_file(&format!("{INDEX_COPY}.lock")))?;
             if index.exists() {
                 copy_with_time(&index, &copy).at("copy", &index)?;
             }

@@ -75,10 +75,8 @@ pub fn current(session: &Session) -> Result<Order> {
     let ambiguous = Error::new(ErrorCode::NoOrder, format!("say which order: {agent} works on {held}"))
         .hint("give its id");
     if orders.len() > 1 {
-        orders.retain(|order| {
-            location::work_location(session, order)
-                .is_some_and(|location| location.root == session.paths.here.root)
-        });
+        let here = &session.paths.here.root;
+        orders.retain(|order| location::work_location(session, order).is_some_and(|it| it.root == *here));
     }
     orders.pop().filter(|_| orders.is_empty()).ok_or(ambiguous)
 }

@@ -13,20 +13,19 @@ use crate::transfer;
 /// The submitted change, as the gate evaluated it.
 pub fn submitted_diff(ledger: &Ledger, order: &Order, max_bytes: usize) -> Result<Option<String>> {
     let Some(evaluation) = order.verdict.as_ref().map(|verdict| &verdict.evaluation) else { return Ok(None) };
-    let git = ledger.paths.git();
     transfer::fetch_submitted_commit(ledger, order)?;
     transfer::check_commit_exists(ledger, order, &evaluation.commit)?;
-    let base = evaluation.base.as_ref().map_or_else(|| git.empty_tree(), |base| Ok(base.to_string()))?;
-    patch(&git, &base, &evaluation.commit, &[], max_bytes).map(Some)
+    patch(&ledger.paths.git(), evaluation.base.as_deref(), &evaluation.commit, &[], max_bytes).map(Some)
 }
 
 /// A patch that the worker's attributes and diff drivers cannot affect. A long one is cut at the end of a line.
-pub(super) fn patch(git: &Git, old: &str, new: &str, paths: &[&str], max_bytes: usize) -> Result<String> {
+pub(super) fn patch(git: &Git, old: Option<&str>, new: &str, paths: &[&str], limit: usize) -> Result<String> {
+    let old = &old.map_or_else(|| git.empty_tree(), |old| Ok(old.into()))?;
     let (root, _empty) = without_attributes(git)?;
     let options = ["diff-tree", "-p", "-M", "--stat", "--no-ext-diff", "--no-textconv", old, new, "--"];
     let mut patch = String::from_utf8_lossy(&root.run(&[&options[..], paths].concat())?).into_owned();
-    if patch.len() > max_bytes {
-        let (total, end) = (patch.lines().count(), patch.floor_char_boundary(max_bytes));
+    if patch.len() > limit {
+        let (total, end) = (patch.lines().count(), patch.floor_char_boundary(limit));
         patch.truncate(patch[..end].rfind('\n').map_or(0, |at| at + 1));
         let left = total - patch.lines().count();
         patch += &format!("… {left} more lines: git diff {} {}\n", abbreviate(old), abbreviate(new));

@@ -110,7 +110,7 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
         (None, Some(_)) if !new.unseal => sealed::load_tests(session, order)?,
         (None, _) => None,
     };
-    let (drafts, identity) = (parse(new, sealed.as_ref())?, session.identity());
+    let drafts = parse(new, sealed.as_ref())?;
     if drafts.len() != 1 {
         let message = format!("an amendment holds one order, and this file has {}", drafts.len());
         return Err(Error::new(ErrorCode::BadOrder, message).hint("file the others with foil order"));
@@ -123,11 +123,10 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
         let text = draft.add("inbox", owner, &name, prepared[0].markdown.as_bytes());
         Ok(Action::Amend { order: order.id.clone(), terms: Terms { text, ..prepared[0].terms.clone() } })
     };
-    let (identity, intent) =
-        (identity?, with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref()));
-    let repeated =
-        append::find_repeat(session, &identity.name, Some(&intent))?.map(Delivery::recorded).transpose()?;
-    if repeated.is_none_or(|first| matches!(first.action, Action::Ask { .. })) {
+    let identity = session.identity()?;
+    let intent = with_digest(json!(["amend", order.id, new.text, new.vars]), sealed.as_ref());
+    let repeated = append::find_repeat(session, &identity.name, Some(&intent))?.map(Delivery::recorded);
+    if repeated.transpose()?.is_none_or(|first| matches!(first.action, Action::Ask { .. })) {
         let must_ask = match draft::dry_run(session, &identity.name, &decide) {
             Err(error) if error.code == ErrorCode::OperatorOnly => true,
             result => result.map(|_| false)?,
@@ -149,6 +148,10 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
 
 fn prepare(session: &Session, drafts: &[Draft], warnings: &mut Vec<String>) -> Result<Vec<PreparedOrder>> {
     let team = session.team()?;
+    let with_title = |spec: &Spec, warning: &str| match drafts.len() {
+        1 => warning.into(),
+        _ => format!("\"{}\": {warning}", one_line(&spec.title, 50)),
+    };
     let ids = drafts.iter().map(|_| new_id(IdKind::Order)).collect::<Result<Vec<_>>>()?;
     let mut titles: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
     for (draft, id) in drafts.iter().zip(&ids) {
@@ -166,27 +169,23 @@ fn prepare(session: &Session, drafts: &[Draft], warnings: &mut Vec<String>) -> R
             is_blocked |= !has_landed;
         }
         if let Some(reviewer) = &mut spec.review {
-            *reviewer = team
-                .recipient(reviewer)
-                .map_err(|error| at_line(draft, reviewer, error.into()))?
-                .name
-                .to_string();
+            let member = team.recipient(reviewer).map_err(|error| at_line(draft, reviewer, error.into()))?;
+            *reviewer = member.name.to_string();
         }
         warnings.extend(proofs::pin_notary(session, &mut spec)?);
         let pins = if is_blocked { None } else { inputs.pin(&spec)? };
-        if let Some((path, _)) =
-            pins.iter().flat_map(|pins| &pins.objects).find(|(_, object)| object.is_none())
-        {
+        let mut objects = pins.iter().flat_map(|pins| &pins.objects);
+        if let Some((path, _)) = objects.find(|(_, object)| object.is_none()) {
             let (target, step) = (&target.name, if target.is_published { "push" } else { "commit" });
             let error = Error::new(ErrorCode::MissingInput, format!("the Input {path} is not on {target}"))
                 .hint(format!("{step} it to {target}, or name the order that writes it under After"));
             return Err(at_line(draft, path, error));
         }
-        warnings.extend(draft.warnings.iter().map(|warning| with_title(drafts.len(), &spec, warning)));
+        warnings.extend(draft.warnings.iter().map(|warning| with_title(&spec, warning)));
         let then_base = spec.then.as_ref().map(|_| target.tip()).transpose()?.flatten();
         if spec.then.is_some() && session.actor()?.name != *team.operator() {
             let warning = format!("its Then will not run until {} has approved it", team.operator());
-            warnings.push(with_title(drafts.len(), &spec, &warning));
+            warnings.push(with_title(&spec, &warning));
         }
         let terms = Terms { spec, text: String::new(), pins, then_base };
         prepared.push(PreparedOrder { id: id.clone(), markdown: draft.text.clone(), terms, is_blocked });
@@ -291,10 +290,6 @@ fn at_line(draft: &Draft, text: &str, mut error: Error) -> Error {
     let line = draft.line + lines.iter().rposition(|line| line.contains(text)).unwrap_or(0);
     error.message = format!("line {line}: {}", error.message);
     error
-}
-
-fn with_title(orders: usize, spec: &Spec, warning: &str) -> String {
-    if orders == 1 { warning.into() } else { format!("\"{}\": {warning}", one_line(&spec.title, 50)) }
 }
 
 fn limit_warnings(mut filed: Filed) -> Filed {

@@ -54,8 +54,8 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn current(&self, path: &str) -> Result<Option<String>> {
-        if let Some(cache) = self.cache.borrow().get(path) {
-            return Ok(cache.clone());
+        if let Some(object) = self.cache.borrow().get(path) {
+            return Ok(object.clone());
         }
         let object = self.at(self.tip()?.map(CommitId::as_str), path)?;
         self.cache.borrow_mut().insert(path.into(), object.clone());
@@ -108,17 +108,14 @@ impl<'a> Inputs<'a> {
     }
 
     fn diff(&self, order: &Order, paths: &[String]) -> Result<String> {
-        let (Some(old), Some(new)) =
-            (order.pins.as_ref().and_then(|pins| pins.commit.as_deref()), self.tip()?)
-        else {
-            return Ok(String::new());
-        };
+        let pinned_at = order.pins.as_ref().and_then(|pins| pins.commit.as_deref());
+        let Some((old, new)) = pinned_at.zip(self.tip()?) else { return Ok(String::new()) };
         let (Ok(scope), Ok(changes)) = (Scope::new(paths), self.git.changes(Some(old), new)) else {
             let old = abbreviate(old);
             return Ok(format!("The earlier text, at {old}, is no longer in this repository.\n"));
         };
         let files = changes.iter().map(|change| &*change.path).filter(|path| scope.contains(path));
-        diff::patch(&self.git, old, new, &files.take(1000).collect::<Vec<_>>(), MAX_DIFF_BYTES)
+        diff::patch(&self.git, Some(old), new, &files.take(1000).collect::<Vec<_>>(), MAX_DIFF_BYTES)
     }
 }
 

@@ -44,9 +44,8 @@ pub struct Rechecked {
 pub fn land(session: &Session, id: &Id) -> Result<Order> {
     session.maybe_actor()?;
     // A refusal needs no key, and is more useful than the error that the key is elsewhere.
-    let gate = session
-        .gate_identity()
-        .or_else(|no_key| cleared_commit(session, &session.order(id)?).and(Err(no_key)))?;
+    let gate = session.gate_identity();
+    let gate = gate.or_else(|no_key| cleared_commit(session, &session.order(id)?).and(Err(no_key)))?;
     let intent = json!(["land", id]);
     let landing = session.local.begin(StateKind::Lock, "land")?;
     session.refresh()?;
@@ -68,10 +67,8 @@ pub fn land(session: &Session, id: &Id) -> Result<Order> {
 /// Lands a research order that may land. It changes no file, so there is nothing to merge.
 pub(crate) fn land_if_research(session: &Session, id: &Id) -> Result<Order> {
     let order = session.order(id)?;
-    let (true, Ok(gate)) = (order.spec.is_research() && order.state.may_land(), session.gate_identity())
-    else {
-        return Ok(order);
-    };
+    let may_land = order.spec.is_research() && order.state.may_land();
+    let (true, Ok(gate)) = (may_land, session.gate_identity()) else { return Ok(order) };
     transfer::fetch_submitted_commit(session, &order)?;
     record_landing(session, &order, &gate, None, cleared_commit(session, &order)?, &|| Ok(()))?;
     then::run_then(session, id, &gate)
@@ -123,9 +120,8 @@ fn merge_into_target(session: &Session, order: &Order, gate: &SigningIdentity, i
             Ok(new_tip) => new_tip,
             Err(findings) => {
                 let failed = Action::LandFailed { order: order.id.clone(), commit: commit.clone(), findings };
-                return append::append(session, gate, Some(intent), &|_| Ok(failed.clone()))?
-                    .recorded()
-                    .map(drop);
+                append::append(session, gate, Some(intent), &|_| Ok(failed.clone()))?.recorded()?;
+                return Ok(());
             }
         };
         let landed_as = if target.start().as_ref() == Some(&new_tip) { commit } else { &new_tip };
@@ -151,17 +147,16 @@ pub(super) fn record_landing(
 ) -> Result<()> {
     let commit = order.commit().unwrap_or_default().clone();
     let land = Action::Land { order: order.id.clone(), commit, landed_as: landed_as.clone() };
-    let validate_and_advance = || {
+    let advance = || {
         session.store.check_not_rewound()?;
         session.store.check_nothing_lost()?;
         draft::dry_run(session, &gate.name, &|_| Ok(land.clone())).and_then(|_| advance())
     };
     if session.is_shared() {
-        transfer::fetch_ledger(session).and_then(|()| validate_and_advance())?;
+        transfer::fetch_ledger(session).and_then(|()| advance())?;
         append::append(session, gate, intent, &|_| Ok(land.clone()))?.recorded()?;
     } else {
-        append::append(session, gate, intent, &|_| validate_and_advance().map(|()| land.clone()))?
-            .recorded()?;
+        append::append(session, gate, intent, &|_| advance().map(|()| land.clone()))?.recorded()?;
     }
     session.local.forget(&order.id);
     Ok(())
@@ -189,9 +184,8 @@ fn merge_and_check(
             return Ok(Err(vec![findings::base_left_target(name)]));
         }
         let message = format!("the work rests on commits of {name} that are only on this machine");
-        return Err(
-            Error::new(ErrorCode::TargetUnpushed, message).hint(format!("push {name}, and land again"))
-        );
+        let hint = format!("push {name}, and land again");
+        return Err(Error::new(ErrorCode::TargetUnpushed, message).hint(hint));
     }
     let message = format!("Land {id}: {}", one_line(&order.spec.title, 200));
     let merged = match Merge::of(&session.paths.git(), name, &tip, commit, &message)? {
@@ -199,11 +193,11 @@ fn merge_and_check(
         Merge::Conflict(finding) => return Ok(Err(vec![*finding])),
         Merge::Commit(merged) => merged,
     };
-    let waived = match order.verdict {
-        None if is_waived => Waived::Everything,
-        _ => Waived::Checks(
-            order.findings().into_iter().filter(|_| is_waived).filter_map(|it| it.check).collect(),
-        ),
+    let failed = order.findings().into_iter().filter(|_| is_waived).filter_map(|finding| finding.check);
+    let waived = if is_waived && order.verdict.is_none() {
+        Waived::Everything
+    } else {
+        Waived::Checks(failed.collect())
     };
     // A tip that contains the work already cannot show what fails without it.
     let without = Some(&tip).filter(|tip| **tip != merged);
@@ -240,8 +234,9 @@ fn advance(ledger: &Ledger, target: &Target, to: &CommitId) -> Result<()> {
         return Ok(());
     }
     let (name, branch) = (&target.name, format!("refs/heads/{}", target.name));
-    let cannot_move = |error: Error| {
-        error.clone().with_message(format!("{name} cannot move to {}: {}", to.short(), error.message))
+    let cannot_move = |mut error: Error| {
+        error.message = format!("{name} cannot move to {}: {}", to.short(), error.message);
+        error
     };
     let busy_error = |cause: String| cannot_move(checkout::busy_error(cause));
     for worktree in &worktrees {
@@ -284,12 +279,9 @@ pub fn recheck(session: &Session, only: Option<Order>) -> Result<Vec<Rechecked>>
         let findings =
             gate::rerun_checks(session, &order, None, &commit, |gate, work| gate.recheck(work, &order.id))?;
         // Only a change is recorded, so a nightly recheck of healthy work adds no events.
-        let has_changed = if findings.is_empty() {
-            !order.later_findings.is_empty()
-        } else {
-            order.state == OrderState::Landed
-        };
-        if has_changed {
+        let has_recovered = findings.is_empty() && !order.later_findings.is_empty();
+        let has_regressed = !findings.is_empty() && order.state == OrderState::Landed;
+        if has_recovered || has_regressed {
             let (commit, findings) = (commit.clone(), findings.clone());
             let action = Action::Recheck { order: order.id.clone(), commit, findings };
             append::append(session, &gate, None, &|_| Ok(action.clone())).map(drop)?;

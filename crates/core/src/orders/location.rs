@@ -4,17 +4,16 @@ use std::fs;
 use std::path::PathBuf;
 
 use counterfoil_ledger::Ledger;
-use counterfoil_local::StateKind;
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::live::{ActivityGuard, NewsCursor, WorkLocation};
 use counterfoil_local::paths::Worktree;
+use counterfoil_local::{StateKind, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::log::OrLog;
 use counterfoil_model::order::Order;
 use counterfoil_model::rules::wrong_state;
 
-use crate::target;
-use crate::target::Target;
+use crate::target::{self, Target};
 
 /// Where the order is being worked on. If that was not saved or the repository has moved, searches the
 /// worktrees.
@@ -26,11 +25,6 @@ pub fn work_location(ledger: &Ledger, order: &Order) -> Option<WorkLocation> {
     let Some(worker) = order.worker() else { return saved };
     let (worktrees, name) = (ledger.paths.worktrees(), worktree_name(order));
     let is_bound = |worktree: &&Worktree| worktree.bound_agent().as_deref() == Some(worker.as_str());
-    let location = |worktree: &Worktree, is_own| WorkLocation {
-        root: worktree.root.clone(),
-        branch: worktree.branch(),
-        is_own,
-    };
     if let Some(own) = worktrees.iter().filter(is_bound).find(|worktree| worktree.root.ends_with(&name)) {
         return Some(location(own, true));
     }
@@ -41,10 +35,13 @@ pub fn work_location(ledger: &Ledger, order: &Order) -> Option<WorkLocation> {
     }
 }
 
+fn location(worktree: &Worktree, is_own: bool) -> WorkLocation {
+    WorkLocation { root: worktree.root.clone(), branch: worktree.branch(), is_own }
+}
+
 /// Saves where the order is being worked on, which is where progress is looked for.
 pub(super) fn save_location(ledger: &Ledger, order: &Order, worktree: &Worktree, is_own: bool) {
-    let location = WorkLocation { root: worktree.root.clone(), branch: worktree.branch(), is_own };
-    ledger.local.save(StateKind::Place, order.id.as_str(), &location);
+    ledger.local.save(StateKind::Place, order.id.as_str(), &location(worktree, is_own));
     let Some(worker) = order.worker() else { return };
     let seen: NewsCursor = ledger.local.load(StateKind::Seen, worker);
     if seen.offers.is_some() {
@@ -55,12 +52,9 @@ pub(super) fn save_location(ledger: &Ledger, order: &Order, worktree: &Worktree,
 /// The worktree that was created for an order, if it still exists.
 pub fn worktree_of(ledger: &Ledger, order: &Order) -> Option<Worktree> {
     // If the repository has moved, the worktree is still beside the old location.
-    let elsewhere = || {
-        work_location(ledger, order)
-            .filter(|location| location.is_own && location.root.ends_with(worktree_name(order)))
-    };
-    Worktree::at(&worktrees_folder(ledger).join(worktree_name(order)))
-        .or_else(|| Worktree::at(&elsewhere()?.root))
+    let name = worktree_name(order);
+    let elsewhere = || work_location(ledger, order).filter(|it| it.is_own && it.root.ends_with(&name));
+    Worktree::at(&worktrees_folder(ledger).join(&name)).or_else(|| Worktree::at(&elsewhere()?.root))
 }
 
 /// The worktree of a claimed order, created if it has none.
@@ -119,17 +113,17 @@ fn worktree_name(order: &Order) -> String {
 ///
 /// Only broken links are changed: a working one belongs to the repository that this one was copied from.
 pub(crate) fn relink_worktrees(ledger: &Ledger) {
-    for entry in fs::read_dir(ledger.paths.common.join("worktrees")).into_iter().flatten().flatten() {
-        let Ok(link) = fs::read_to_string(entry.path().join("gitdir")) else { continue };
+    for git_dir in disk::entries(&ledger.paths.common.join("worktrees")) {
+        let Ok(link) = fs::read_to_string(git_dir.join("gitdir")) else { continue };
         let Some(old) = PathBuf::from(link.trim_end()).parent().map(PathBuf::from) else { continue };
         let candidates = [worktrees_folder(ledger).join(old.file_name().unwrap_or_default()), old];
         let is_broken = |root: &&PathBuf| root.join(".git").is_file() && Worktree::at(root).is_none();
-        let has_agent = entry.path().join("foil-agent").exists();
+        let has_agent = git_dir.join("foil-agent").exists();
         if let Some(root) = candidates.iter().filter(|_| has_agent).find(is_broken) {
             // `git worktree repair` would also take over the worktrees that work.
             let link = root.join(".git");
-            fs::write(entry.path().join("gitdir"), format!("{}\n", link.display()))
-                .and_then(|()| fs::write(&link, format!("gitdir: {}\n", entry.path().display())))
+            fs::write(git_dir.join("gitdir"), format!("{}\n", link.display()))
+                .and_then(|()| fs::write(&link, format!("gitdir: {}\n", git_dir.display())))
                 .or_log("relink a worktree");
         }
     }

@@ -29,10 +29,7 @@ pub(crate) fn record_merges(session: &Session) -> Result<()> {
 }
 
 pub(crate) fn record_merges_on(session: &Session, target: &Target) -> Result<()> {
-    let mut orders = Vec::new();
-    for state in OrderState::IN_FLIGHT {
-        orders.extend(session.index().orders_in(state, usize::MAX)?);
-    }
+    let mut orders = base::in_states(session, &OrderState::IN_FLIGHT)?;
     orders.retain(|order| !order.spec.is_research());
     // Landings come first, so that their commits are not mistaken for another order's bypass.
     orders.sort_by_key(|order| !order.state.may_land());
@@ -69,9 +66,8 @@ fn record_merge(session: &Session, order: &Order, target: &Target, branch: Optio
     let cleared = order.state.may_land().then(|| land::cleared_commit(session, order)).transpose()?;
     let mut unverified = None;
     for commit in branch.into_iter().chain(submitted).filter(|commit| Some(*commit) != cleared) {
-        if adds_work(session, order, cleared.or(base), commit)?
-            && merged_as(&git, target, &tip, commit)?.is_some()
-        {
+        let own_work = commits_in_scope(session, order, cleared.or(base), commit, &["--first-parent"])?;
+        if !own_work.is_empty() && merged_as(&git, target, &tip, commit)?.is_some() {
             unverified = Some(commit.clone());
         }
     }
@@ -88,11 +84,6 @@ fn record_merge(session: &Session, order: &Order, target: &Target, branch: Optio
     landed_as.map_or(Ok(()), |commit| {
         land::record_landing(session, order, &session.gate_identity()?, None, &commit, &|| Ok(()))
     })
-}
-
-/// Whether the worker's own commits since `base` touch the order's Files.
-fn adds_work(ledger: &Ledger, order: &Order, base: Option<&CommitId>, commit: &CommitId) -> Result<bool> {
-    Ok(!commits_in_scope(ledger, order, base, commit, &["--first-parent"])?.is_empty())
 }
 
 /// A commit on the target that does the order's work, from a branch that the ledger does not know.
@@ -127,12 +118,10 @@ fn commits_in_scope(
     commit: &CommitId,
     walk: &[&str],
 ) -> Result<Vec<(CommitId, Vec<String>)>> {
-    let (git, Ok(files)) = (ledger.paths.git(), Scope::new(&order.spec.files)) else {
-        return Ok(Vec::new());
-    };
+    let Ok(files) = Scope::new(&order.spec.files) else { return Ok(Vec::new()) };
     let range = base.map_or(commit.to_string(), |base| format!("{base}..{commit}"));
     let options = ["log", "--no-merges", "--no-renames", "--no-show-signature", "--name-only", "-z"];
-    let log = git.run(&[&options[..], walk, &["--format=%x01%H", &range, "--"]].concat())?;
+    let log = ledger.paths.git().run(&[&options[..], walk, &["--format=%x01%H", &range, "--"]].concat())?;
     let entry = |entry: &str| {
         let mut fields = entry.split('\0').map(|field| field.trim_start_matches('\n').to_owned());
         let (id, paths): (_, Vec<_>) = (fields.next()?, fields.filter(|path| !path.is_empty()).collect());
@@ -153,9 +142,8 @@ fn merged_as(git: &Git, target: &Target, tip: &CommitId, commit: &CommitId) -> R
         return Ok(Some(base));
     }
     let patch_ids = |args: &[&str]| -> Result<String> {
-        let patch = git.run(
-            &[args, &["-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--"]].concat(),
-        )?;
+        let options = ["-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--"];
+        let patch = git.run(&[args, &options].concat())?;
         Ok(String::from_utf8_lossy(&git.run_with_input(&["patch-id", "--verbatim"], &patch)?).into_owned())
     };
     let ours = patch_ids(&["diff-tree", &base, commit])?;

@@ -21,7 +21,8 @@ mod then;
 mod verdict;
 mod withheld;
 
-pub(crate) use self::base::{base_of, is_cleared, unknown_commit, unreviewed_under};
+pub use self::base::is_cleared;
+pub(crate) use self::base::{base_of, in_states, unknown_commit, unreviewed_under};
 pub use self::claim::{claim, current, may_edit, ready};
 pub use self::diff::{submitted_diff, without_attributes};
 pub use self::filing::{Filed, NewOrders, amend, file};

@@ -3,7 +3,6 @@
 use counterfoil_ledger::Ledger;
 use counterfoil_local::user_file;
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::Id;
 use counterfoil_model::order::{Order, proof_id};
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text;
@@ -82,17 +81,12 @@ fn valid_proof(
             .hint(key_hint(ledger))
     })?;
     let search = counterfoil_proof::find(content, &ring);
-    let mut cause = search
-        .refused
-        .map_or("it holds no proof".into(), |invalid| format!("its proof is invalid: {invalid}"));
+    let invalid = search.refused.map(|invalid| format!("its proof is invalid: {invalid}"));
+    let mut cause = invalid.unwrap_or("it holds no proof".into());
     let claimed = order.claim.as_ref().map_or(order.filed.time, |claim| claim.time);
     for proof in search.found.into_iter().map(|found| found.proof) {
-        let used_by: Option<Id> = ledger
-            .index()
-            .linked_to(&proof_id(&proof.nonce))?
-            .into_iter()
-            .find(|used_by| *used_by != order.id);
-        cause = match used_by {
+        let users = ledger.index().linked_to(&proof_id(&proof.nonce))?;
+        cause = match users.iter().find(|user| **user != order.id) {
             _ if !pinned.is_empty() && !pinned.contains(&proof.key) => {
                 "its proof is signed by a key that the order's author did not have".into()
             }

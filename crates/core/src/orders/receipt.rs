@@ -35,9 +35,8 @@ pub fn sign_receipt(
             .collect()
     };
     let mut subjects = vec![json!({ "name": order.id, "digest": { "gitCommit": evaluation.commit } })];
-    subjects.extend(
-        files.report.iter().map(|text| json!({ "name": "report", "digest": { "sha256": sha256(text) } })),
-    );
+    let report = |text: &[u8]| json!({ "name": "report", "digest": { "sha256": sha256(text) } });
+    subjects.extend(files.report.as_deref().map(report));
     let statement = serde_json::to_vec(&json!({
         "_type": "https://in-toto.io/Statement/v1",
         "subject": subjects,

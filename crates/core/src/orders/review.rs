@@ -1,6 +1,6 @@
 //! Reviews, and the record of what each reviewer was shown. The model's rules decide who may review.
 
-use counterfoil_ledger::{Delivery, Ledger, Session, append, draft};
+use counterfoil_ledger::{Delivery, Session, append, draft};
 use counterfoil_local::StateKind;
 use counterfoil_model::error::{Error, ErrorCode, Result};
 use counterfoil_model::event::Action;
@@ -46,7 +46,10 @@ pub fn review(
     let name = state_name(&identity.name, order);
     let shown: Option<Shown> = session.local.load(StateKind::Shown, &name);
     let commit = match (named, &shown) {
-        (Some(rev), _) => resolve_commit(session, order, rev)?,
+        (Some(rev), _) => {
+            transfer::fetch_submitted_commit(session, order).or_log("fetch the submitted commit");
+            session.paths.git().commit(rev)?.ok_or_else(|| base::unknown_commit(rev))?
+        }
         (None, Some(shown)) => shown.commit.clone(),
         (None, None) => order.commit().unwrap_or_default().clone(),
     };
@@ -65,20 +68,15 @@ pub fn review(
     if pass && !is_seen && append::find_repeat(session, &identity.name, Some(&intent))?.is_none() {
         draft::dry_run(session, &identity.name, &|_| Ok(review.clone()))?;
         let message = format!("you have not been shown {id} as it is submitted, at {}", commit.short());
-        return Err(Error::new(ErrorCode::CommitUnseen, message).hint(format!(
-            "read it with foil show {id}, or give --commit the id of the commit that you read"
-        )));
+        let hint =
+            format!("read it with foil show {id}, or give --commit the id of the commit that you read");
+        return Err(Error::new(ErrorCode::CommitUnseen, message).hint(hint));
     }
     append::append(session, &identity, Some(&intent), &|_| Ok(review.clone()))?.and_then(|_| {
         std::fs::remove_file(session.local.path(StateKind::Shown, &name))
             .or_log("forget what the reviewer was shown");
         land::land_if_research(session, id)
     })
-}
-
-fn resolve_commit(ledger: &Ledger, order: &Order, rev: &str) -> Result<CommitId> {
-    transfer::fetch_submitted_commit(ledger, order).or_log("fetch the submitted commit");
-    ledger.paths.git().commit(rev)?.ok_or_else(|| base::unknown_commit(rev))
 }
 
 /// Notes that the submitted change and report were shown, if the caller is the order's reviewer.

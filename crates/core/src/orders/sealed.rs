@@ -60,10 +60,9 @@ pub(super) fn read_tests(session: &Session, given: &Path) -> Result<SealedTests>
     }
     // Otherwise a worker's own order could have a check read them.
     let actor = session.actor()?;
-    let is_sealed_by_other = |source: &Source| source.by != actor.name && overlaps(&source.folder);
-    if let Some(source) =
-        session.home.sources().into_iter().find(is_sealed_by_other).filter(|_| actor.role != Role::Operator)
-    {
+    let is_foreign = |source: &Source| source.by != actor.name && overlaps(&source.folder);
+    let foreign = session.home.sources().into_iter().find(is_foreign);
+    if let Some(source) = foreign.filter(|_| actor.role != Role::Operator) {
         return Err(bad(format!("it holds tests that {} has sealed", source.by)));
     }
     let files = read_folder(&folder).map_err(|error| bad(error.to_string()))?;
@@ -112,12 +111,10 @@ pub fn import_sealed_tests(session: &Session, order: &Order, folder: &Path) -> R
     let (id, sealed) = (&order.id, read_tests(session, folder)?);
     let message = match &order.spec.sealed {
         Some(wanted) if *wanted == sealed.digest => return store_tests(session, &sealed),
-        Some(wanted) => format!(
-            "{} has the digest {}, and the sealed tests of {id} have {}",
-            folder.display(),
-            abbreviate(&sealed.digest),
-            abbreviate(wanted)
-        ),
+        Some(wanted) => {
+            let (found, wanted) = (abbreviate(&sealed.digest), abbreviate(wanted));
+            format!("{} has the digest {found}, and the sealed tests of {id} have {wanted}", folder.display())
+        }
         None => format!("{id} has no sealed tests"),
     };
     Err(Error::new(ErrorCode::BadSealed, message).hint(format!(

@@ -38,10 +38,8 @@ impl SubmitOptions<'_> {
         draft: &mut EventDraft,
     ) -> SubmittedWork {
         let name = draft.name(&order.id, "report.md");
-        SubmittedWork {
-            report: self.report.map(|report| draft.add("outbox", worker, &name, report)),
-            ..work.clone()
-        }
+        let report = self.report.map(|report| draft.add("outbox", worker, &name, report));
+        SubmittedWork { report, ..work.clone() }
     }
 }
 
@@ -53,29 +51,23 @@ pub fn submit(session: &Session, order: &Order, options: &SubmitOptions) -> Resu
     let intent = json!(["submit", id, work.commit, work.since, options.report.map(sha256)]);
     let claim = order.claim.as_ref().map_or(0, |claim| claim.number);
     let decide = |draft: &mut EventDraft| {
-        Ok(Action::Submit {
-            order: id.clone(),
-            claim,
-            work: options.record(&work, order, &identity.name, draft),
-        })
+        let work = options.record(&work, order, &identity.name, draft);
+        Ok(Action::Submit { order: id.clone(), claim, work })
     };
     // Locked first, so that the order never appears to be waiting for a gate.
     let lock = session.local.begin(StateKind::Gate, id.as_str())?;
     let mut pinned = Ok(());
-    if append::find_repeat(session, &identity.name, Some(&intent))?
-        .map(Delivery::recorded)
-        .transpose()?
-        .is_none()
-    {
+    let repeated = append::find_repeat(session, &identity.name, Some(&intent))?;
+    if repeated.map(Delivery::recorded).transpose()?.is_none() {
         draft::dry_run(session, &identity.name, &decide)?;
         base::base_of(session, order, &work, &target::current(session)?)?;
         // A host's sandbox may keep git's refs read-only. A gate outside it pins the commit then.
         pinned = target::pin(session, id.as_str(), &work.commit).map_err(|error| {
             let cause = one_line(error.message.rsplit("': ").next().unwrap_or(""), 200);
-            Error::new(ErrorCode::GateCannotTell, format!("git's refs cannot be written here ({cause})"))
-                .hint(format!(
-                    "foil gate evaluates it outside this sandbox, as a hook does; then: foil wait {id}"
-                ))
+            let message = format!("git's refs cannot be written here ({cause})");
+            let hint =
+                format!("foil gate evaluates it outside this sandbox, as a hook does; then: foil wait {id}");
+            Error::new(ErrorCode::GateCannotTell, message).hint(hint)
         });
         append::append(session, &identity, Some(&intent), &decide)?.recorded()?;
         let is_own = location::worktree_of(session, order).as_ref() == Some(&worktree);
@@ -105,12 +97,8 @@ pub fn check(session: &Session, order: &Order, report: Option<&[u8]>) -> Result<
     let commit = counterfoil_gate::snapshot(&git)?;
     let mut work = SubmittedWork { commit, since: None, report: None, uncommitted: None };
     let on_target = worktree.branch().as_ref() == Some(&target.name);
-    let base = match git.commit("HEAD")?.filter(|_| on_target) {
-        Some(head) => {
-            base::base_of(session, order, &SubmittedWork { commit: head, ..work.clone() }, &target)?
-        }
-        None => base::base_of(session, order, &work, &target)?,
-    };
+    let head = git.commit("HEAD")?.filter(|_| on_target).unwrap_or(work.commit.clone());
+    let base = base::base_of(session, order, &SubmittedWork { commit: head, ..work.clone() }, &target)?;
     // Only what git ignores can be missing from a commit of everything.
     work.uncommitted = counterfoil_gate::uncommitted(&git, &order.spec, &work.commit)?;
     verdict::evaluate_work(session, order, &work, &base, report)
@@ -139,9 +127,10 @@ pub(super) fn worktree_to_submit(ledger: &Ledger, order: &Order) -> Result<Workt
         return Ok(ledger.paths.here.clone());
     };
     let git = own.git();
-    let has_commits = git
-        .commit("HEAD")?
-        .map_or(Ok(false), |head| target::current(ledger)?.contains(&head).map(|held| !held))?;
+    let has_commits = match git.commit("HEAD")? {
+        Some(head) => !target::current(ledger)?.contains(&head)?,
+        None => false,
+    };
     let is_used = has_commits || !git.run(&["status", "--porcelain"])?.is_empty();
     Ok(if is_used { own } else { ledger.paths.here.clone() })
 }
@@ -162,11 +151,9 @@ pub(super) fn collect_work(
     };
     let (since, commit) = match (options.range, options.commit) {
         (Some(range), _) => {
-            let (from, to) =
-                range.split_once("..").filter(|(_, to)| !to.starts_with('.')).ok_or_else(|| {
-                    Error::new(ErrorCode::BadRange, "a range is two commits with .. between")
-                        .hint("--range HEAD~2..HEAD")
-                })?;
+            let malformed = Error::new(ErrorCode::BadRange, "a range is two commits with .. between");
+            let ends = range.split_once("..").filter(|(_, to)| !to.starts_with('.'));
+            let (from, to) = ends.ok_or(malformed.hint("--range HEAD~2..HEAD"))?;
             (Some(resolve(from)?), resolve(to)?)
         }
         (None, Some(rev)) => (None, resolve(rev)?),
@@ -197,8 +184,7 @@ pub(super) fn collect_work(
 fn edited(worktree: &Worktree) -> Result<Vec<String>> {
     let options =
         ["--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=untracked"];
-    let status = worktree.git().run(&[&["status"], &options[..]].concat())?;
-    let status = String::from_utf8_lossy(&status);
-    let records = status.split_terminator('\0').filter(|record| !record.starts_with('A'));
+    let status = worktree.git().fields(&[&["status"], &options[..]].concat())?;
+    let records = status.iter().filter(|record| !record.starts_with('A'));
     Ok(records.filter_map(|record| record.get(3..)).map(str::to_owned).collect())
 }

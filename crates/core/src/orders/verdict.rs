@@ -21,28 +21,25 @@ use crate::{target, transfer};
 /// Evaluates every submitted order that no other process is evaluating. One that a suspended process has locked
 /// is an error.
 pub fn evaluate_waiting(session: &Session) -> Result<Vec<(Id, Result<Order>)>> {
-    let waiting =
-        session.index().orders_in(OrderState::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
-    let queued = sharing::queued_subjects(session);
-    let remaining =
-        waiting.filter(|id| !session.local.is_running(StateKind::Gate, id.as_str()) && !queued.contains(id));
+    let (waiting, queued) =
+        (base::in_states(session, &[OrderState::Submitted])?, sharing::queued_subjects(session));
+    let is_running = |id: &Id| session.local.is_running(StateKind::Gate, id.as_str());
     let evaluate_one = |id: &Id| {
-        if session.local.is_busy(StateKind::Gate, id.as_str())
-            && !session.local.is_running(StateKind::Gate, id.as_str())
-        {
+        if session.local.is_busy(StateKind::Gate, id.as_str()) && !is_running(id) {
             let message = format!("no verdict can be given while it is held by {}", gate_holder(session, id));
             return Err(Error::new(ErrorCode::GateCannotTell, message)
                 .hint("resume or end that process; then: foil gate"));
         }
         evaluate(session, id)
     };
-    Ok(remaining.map(|id| (id.clone(), evaluate_one(&id))).collect())
+    let remaining =
+        waiting.iter().map(|order| &order.id).filter(|id| !is_running(id) && !queued.contains(id));
+    Ok(remaining.map(|id| (id.clone(), evaluate_one(id))).collect())
 }
 
 /// The submitted orders that other processes are evaluating, each with a description of the process.
 pub fn being_evaluated(ledger: &Ledger) -> Result<Vec<(Id, String)>> {
-    let waiting =
-        ledger.index().orders_in(OrderState::Submitted, usize::MAX)?.into_iter().map(|order| order.id);
+    let waiting = base::in_states(ledger, &[OrderState::Submitted])?.into_iter().map(|order| order.id);
     let held = waiting.filter(|id| ledger.local.is_running(StateKind::Gate, id.as_str()));
     Ok(held.map(|id| (id.clone(), gate_holder(ledger, &id))).collect())
 }
@@ -168,8 +165,8 @@ pub(crate) fn evaluate_work(
 /// Whether a commit was made after the order, stays within its Files, and belongs to no other order.
 fn is_unclaimed_work(ledger: &Ledger, order: &Order, commit: &CommitId) -> Result<bool> {
     let options = ["diff-tree", "-r", "-z", "--root", "--name-only", "--format=%ct", commit];
-    let listing = String::from_utf8_lossy(&ledger.paths.git().run(&options)?).into_owned();
-    let mut fields = listing.split_terminator('\0').map(|field| field.trim_start_matches('\n'));
+    let listing = ledger.paths.git().fields(&options)?;
+    let mut fields = listing.iter().map(|field| field.trim_start_matches('\n'));
     let is_recent = fields.next().and_then(|time| time.parse().ok()) >= Some(order.filed.time.as_second());
     let files = Scope::new(&order.spec.files).ok().filter(|_| is_recent);
     Ok(files.is_some_and(|files| fields.all(|path| files.contains(path)))

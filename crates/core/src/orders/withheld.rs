@@ -4,8 +4,10 @@
 //! So scope is checked before the submission is recorded. The finding goes into the event, so that any gate can
 //! reject the work, and the commit stays on its worker's machine.
 
-use counterfoil_gate::findings;
+use std::collections::BTreeSet;
+
 use counterfoil_gate::withheld::{redact, rejection};
+use counterfoil_gate::{Work, findings};
 use counterfoil_ledger::remote::{Remote, is_released, reason};
 use counterfoil_ledger::{Ledger, Session, remote};
 use counterfoil_model::error::{Error, ErrorCode, Result};
@@ -30,19 +32,18 @@ pub(super) fn redact_output(order: &Order, work: &SubmittedWork, evaluation: &mu
 pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<SubmittedWork> {
     let Some(remote) = Remote::of(&session.paths)? else { return Ok(work) };
     let (git, target) = (session.paths.git(), target::current(session)?);
-    if target.upstream.as_ref().map(|upstream| git.is_ancestor(&work.commit, upstream)).transpose()?
-        == Some(true)
-    {
+    if target.upstream.as_ref().map_or(Ok(false), |upstream| git.is_ancestor(&work.commit, upstream))? {
         return Ok(work);
     }
     let found = base::base_of(session, order, &work, &target)?;
     let (base, foreign) = (found.commit.as_ref(), &found.foreign);
-    let mut finding = scope_finding(session, order, &work.commit, base, foreign)?;
+    let change = Work { foreign, ..Work::new(&order.spec, base, &work.commit) };
+    let mut finding = gate::with_gate(session, |gate| gate.out_of_scope(&change))?;
     if finding.is_none() {
         finding = withheld_ancestor(session, base, &target)?;
     }
     if finding.is_none() {
-        let paths = strays_in_history(session, order, &work.commit, base, foreign, &remote)?;
+        let paths = strays_in_history(session, &change, &remote)?;
         // Only their owners may rewrite the target or a pull request.
         if !paths.is_empty() && !found.is_on_target && !session.team()?.policy.lands_by_pull_request() {
             return Ok(SubmittedWork { commit: squash(session, &work.commit, base)?, since: None, ..work });
@@ -51,18 +52,6 @@ pub fn screen(session: &Session, order: &Order, work: SubmittedWork) -> Result<S
     }
     remote::note_withheld(&session.local, &work.commit, finding.is_some());
     Ok(SubmittedWork { uncommitted: finding.or(work.uncommitted.clone()), ..work })
-}
-
-/// The gate's scope finding. No check runs.
-fn scope_finding(
-    session: &Session,
-    order: &Order,
-    commit: &CommitId,
-    base: Option<&CommitId>,
-    foreign: &[CommitId],
-) -> Result<Option<Finding>> {
-    let work = counterfoil_gate::Work { foreign, ..counterfoil_gate::Work::new(&order.spec, base, commit) };
-    gate::with_gate(session, |gate| gate.out_of_scope(&work))
 }
 
 /// Withheld work may be on the local target, where it would be pushed along with anything built on it.
@@ -75,38 +64,27 @@ fn withheld_ancestor(ledger: &Ledger, base: Option<&CommitId>, target: &Target) 
 
 /// The paths outside Files that one commit changed and a later one restored, unless the remote has them
 /// already.
-fn strays_in_history(
-    ledger: &Ledger,
-    order: &Order,
-    commit: &CommitId,
-    base: Option<&CommitId>,
-    foreign: &[CommitId],
-    remote: &Remote,
-) -> Result<Vec<String>> {
-    let always = if order.spec.is_research() { Vec::new() } else { ledger.team()?.policy.always_in_scope() };
-    let allowed = Scope::new(&[&order.spec.files[..], &always].concat())
+fn strays_in_history(ledger: &Ledger, work: &Work, remote: &Remote) -> Result<Vec<String>> {
+    let Work { spec, base, commit, foreign, .. } = *work;
+    let always = if spec.is_research() { Vec::new() } else { ledger.team()?.policy.always_in_scope() };
+    let allowed = Scope::new(&[&spec.files[..], &always].concat())
         .map_err(|bad| Error::new(ErrorCode::BadPath, bad.to_string()))?;
     let git = ledger.paths.git();
     let pushed = format!("--remotes={}", remote.address);
-    let range: Vec<&str> = ["rev-list", commit.as_str(), "--not", &pushed]
-        .into_iter()
-        .chain(base.map(CommitId::as_str))
-        .collect();
-    let mut strays = Vec::new();
+    let mut range = vec!["rev-list", commit, "--not", &pushed];
+    range.extend(base.map(CommitId::as_str));
+    let mut strays = BTreeSet::new();
     for commit in git.line(&range)?.lines().filter(|commit| !foreign.iter().any(|other| *other == *commit)) {
         // With `-c`, a merge counts for what it changed beyond all its parents.
         let options =
             ["diff-tree", "-r", "-c", "-z", "--root", "--no-commit-id", "--name-only", "--no-renames"];
-        let changed = String::from_utf8_lossy(&git.run(&[&options[..], &[commit]].concat())?).into_owned();
-        let outside: Vec<&str> =
-            changed.split_terminator('\0').filter(|path| !allowed.contains(path)).collect();
+        let mut outside = git.fields(&[&options[..], &[commit]].concat())?;
+        outside.retain(|path| !allowed.contains(path));
         if !outside.is_empty() && !has_passed_the_gate(ledger, commit)? {
-            strays.extend(outside.into_iter().map(str::to_owned));
+            strays.extend(outside);
         }
     }
-    strays.sort();
-    strays.dedup();
-    Ok(strays)
+    Ok(Vec::from_iter(strays))
 }
 
 /// Whether the commit is part of work that passed, as on a branch that is used for a second order.
@@ -129,11 +107,8 @@ fn squash(ledger: &Ledger, commit: &CommitId, base: Option<&CommitId>) -> Result
     let people = log(&["-1", "--format=%an%n%ae%n%aI%n%cn%n%ce%n%cI", commit])?;
     let names = ["AUTHOR", "COMMITTER"]
         .map(|role| ["NAME", "EMAIL", "DATE"].map(|part| format!("GIT_{role}_{part}")));
-    let with_identities = names
-        .iter()
-        .flatten()
-        .zip(people.lines())
-        .fold(git.clone(), |git, (name, value)| git.with_env(name, value));
+    let variables = names.iter().flatten().zip(people.lines());
+    let with_identities = variables.fold(git.clone(), |git, (name, value)| git.with_env(name, value));
     let tree = format!("{commit}^{{tree}}");
     let parent = base.iter().flat_map(|base| ["-p", base.as_str()]);
     let args: Vec<&str> = ["commit-tree", "--no-gpg-sign", &tree].into_iter().chain(parent).collect();

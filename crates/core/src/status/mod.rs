@@ -20,8 +20,7 @@ use counterfoil_model::verdict::CheckStatus;
 use counterfoil_model::{describe, timer};
 use jiff::Timestamp;
 
-use crate::alarms;
-use crate::alarms::Freshness;
+use crate::alarms::{self, Freshness};
 
 #[derive(Debug, Clone)]
 pub struct Status {

@@ -20,11 +20,7 @@ const HEARTBEATS_PER_LIMIT: u32 = 4;
 /// A lost heartbeat only causes an early alarm, so failures are not errors.
 pub(super) fn send(exchange: &Exchange) {
     if let Some(refs) = ref_updates(exchange).or_log("prepare heartbeats").filter(|refs| !refs.is_empty()) {
-        exchange
-            .transport
-            .update_refs(&refs)
-            .map_err(|failure| failure.error.error())
-            .or_log("send heartbeats");
+        exchange.transport.update_refs(&refs).map_err(|failure| failure.error).or_log("send heartbeats");
     }
 }
 
@@ -54,14 +50,9 @@ fn ref_updates(exchange: &Exchange) -> Result<Vec<(String, Option<String>)>> {
         if orders.is_empty() || progress.values().copied().chain(beat).max() <= last {
             continue;
         }
-        let heartbeat = serde_json::to_string(&Heartbeat {
-            ledger: team.ledger.clone(),
-            time: outside::now(),
-            beat,
-            progress,
-        })?;
-        let commit =
-            session.store.write_note(name, &heartbeat, &session.keys(&team).signer(member, &Silent)?)?;
+        let heartbeat = Heartbeat { ledger: team.ledger.clone(), time: outside::now(), beat, progress };
+        let signer = session.keys(&team).signer(member, &Silent)?;
+        let commit = session.store.write_note(name, &serde_json::to_string(&heartbeat)?, &signer)?;
         let folder = format!("{HEARTBEAT_REFS}{}/", hex(name.as_bytes()));
         refs.insert(0, (format!("{folder}{}", hex(&outside::random::<8>()?)), Some(commit)));
         let former = exchange.seen.others.iter().filter(|(name, _)| name.starts_with(&folder));

@@ -8,7 +8,7 @@ use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, RepoPaths};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{CommitId, Id, abbreviate};
+use counterfoil_model::id::{CommitId, abbreviate};
 use counterfoil_model::order::Order;
 use counterfoil_model::scope::Scope;
 use counterfoil_model::team::MemberName;
@@ -77,11 +77,11 @@ pub fn change(dir: &Path, options: &ChangeOptions, console: Rc<dyn Console>) -> 
         (remote, None) => (remote.unwrap_or("origin"), options.branch),
     };
     // A machine that has the ledger knows its root.
-    let here = has_own.then(|| Session::open(dir, Caller::default(), console.clone()));
-    let here = here
-        .map(|here| here.and_then(|here| Ok((join::root(&here)?, here.index().head()?.tip))))
-        .transpose()?;
-    let (known, seen) = here.unzip();
+    let (mut known, mut seen) = (None, None);
+    if has_own {
+        let here = Session::open(dir, Caller::default(), console.clone())?;
+        (known, seen) = (Some(join::root(&here)?), here.index().head()?.tip);
+    }
     let source = JoinOptions { remote, branch, root: options.root.or(known.as_deref()) };
     let home = Home { dir: scratch.path().join("home"), cache: scratch.path().join("cache") };
     let scratch_paths = paths.with_store(scratch.path().join("store"));
@@ -90,7 +90,7 @@ pub fn change(dir: &Path, options: &ChangeOptions, console: Rc<dyn Console>) -> 
     session.ledger.home.dir =
         Home::from_environment().ok().map(|real| real.dir).filter(|dir| dir.exists()).unwrap_or(home.dir);
     let (root, events) = (join::root(&session)?, session.index().head()?.position as usize);
-    if let Some(seen) = seen.flatten().filter(|_| known.as_ref() == Some(&root))
+    if let Some(seen) = seen.filter(|_| known.as_ref() == Some(&root))
         && !session.index().has_commit(&seen)?
     {
         let message = format!("the remote's ledger lacks {}, which this machine has seen", abbreviate(&seen));
@@ -185,9 +185,9 @@ fn rerun(session: &Session, report: &mut Backing) -> Result<()> {
 }
 
 fn unbacked(report: &Backing, at: &str, earlier: Option<&Order>, is_empty: bool) -> Gap {
-    let (short, stacked): (_, Option<&Id>) = (abbreviate(at), report.orders.last().map(|order| &order.id));
-    match (stacked, earlier) {
-        (Some(id), _) => gap(
+    let short = abbreviate(at);
+    match (report.orders.last(), earlier) {
+        (Some(Order { id, .. }), _) => gap(
             "unverified-base",
             format!("{id} was judged against {short}, which the base lacks and no verified order backs"),
             format!(

@@ -78,15 +78,13 @@ impl Dispatcher {
         for sink in sinks {
             let name = sink.name();
             // Continues without the lock if necessary: pushing an alarm twice is better than not at all.
-            let _lock = self
-                .local
-                .as_ref()
-                .and_then(|local| local.begin(StateKind::Lock, &name).or_log("lock a sink's queue"));
+            let local = self.local.as_ref();
+            let _lock =
+                local.and_then(|local| local.begin(StateKind::Lock, &name).or_log("lock a sink's queue"));
             let unsaved = UNSAVED.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
             let is_unsaved = unsaved.is_some();
-            let mut queue: Queue = unsaved
-                .or_else(|| Some(self.local.as_ref()?.load(StateKind::Queue, &name)))
-                .unwrap_or_default();
+            let mut queue =
+                unsaved.or_else(|| Some(local?.load(StateKind::Queue, &name))).unwrap_or_default();
             let before = serde_json::to_vec(&queue)?;
             // A sink that works again does not need to hear of its own failure.
             let mut active: ActiveAlarms =
@@ -180,10 +178,8 @@ impl Queue {
 }
 
 fn cannot_save(error: &io::Error) -> Alarm {
-    Alarm::new(AlarmCode::WatchFailed, "disk", "", Timestamp::now()).with_message(
-        format!("foil watch cannot save its queue, so alarms may repeat: {}", error.kind()),
-        "free some space",
-    )
+    let message = format!("foil watch cannot save its queue, so alarms may repeat: {}", error.kind());
+    Alarm::new(AlarmCode::WatchFailed, "disk", "", Timestamp::now()).with_message(message, "free some space")
 }
 
 /// A time further away than `pause` was set before the clock went back, so it is ignored.

@@ -96,15 +96,16 @@ fn run(command: &str, dir: &Path, alarm: &Alarm, body: String) -> Result<(), Pus
         .env("FOIL_ALARM_ID", alarm.id.as_str())
         .env("FOIL_ALARM_CODE", alarm.code.to_string())
         .env("FOIL_ALARM_MESSAGE", one_line(&alarm.message, 500));
-    let outcome = job.stdin(body).timeout(COMMAND_TIMEOUT).output_cap(64 << 10).merge_stderr().run();
-    match outcome? {
-        outcome if outcome.success() => Ok(()),
-        outcome if outcome.timed_out => Err(PushError::TimedOut),
-        outcome => {
-            let output = one_line(&scrub(&String::from_utf8_lossy(&outcome.stdout)), 100);
-            Err(PushError::Failed { exit: outcome.exit, output })
-        }
+    let outcome = job.stdin(body).timeout(COMMAND_TIMEOUT).output_cap(64 << 10).merge_stderr().run()?;
+    if outcome.success() {
+        return Ok(());
     }
+    let output = one_line(&scrub(&String::from_utf8_lossy(&outcome.stdout)), 100);
+    Err(if outcome.timed_out {
+        PushError::TimedOut
+    } else {
+        PushError::Failed { exit: outcome.exit, output }
+    })
 }
 
 fn post(uri: &Uri, body: String) -> Result<(), PushError> {

@@ -102,9 +102,9 @@ pub(super) fn check(
                 used.push(id);
             }
         }
-        needed.first().map_or(Ok(used), |words| {
-            Err(ask_for_command(&words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")))
-        })
+        let Some(words) = needed.first() else { return Ok(used) };
+        let command = words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+        Err(ask_for(&one_line(&command, 300), &shell_word(&one_line(&command, MAX_HINT_CHARS))))
     })
 }
 
@@ -135,10 +135,6 @@ fn use_approvals(
         }
         Err(denial) => Some(denial),
     })
-}
-
-fn ask_for_command(command: &str) -> Denial {
-    ask_for(&one_line(command, 300), &shell_word(&one_line(command, MAX_HINT_CHARS)))
 }
 
 fn ask_for(shown: &str, asked: &str) -> Denial {

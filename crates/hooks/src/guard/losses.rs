@@ -32,12 +32,9 @@ pub(crate) fn lost_files(git: &Git, discard: &Discard, lists_ignored: bool) -> R
         Discard::CommitsAfter(revision) => git.commit(revision)?.map_or(Ok(Vec::new()), |kept| {
             // A commit that another branch holds is not lost.
             let current = git.line(&["branch", "--show-current"])?;
+            let log = ["log", "--format=", "--name-only", "--no-renames", "-z", "HEAD"];
             let others = ["--not", &kept, "--remotes", &format!("--exclude={current}"), "--branches", "--"];
-            list(
-                git,
-                &[&["log", "--format=", "--name-only", "--no-renames", "-z", "HEAD"], &others[..]].concat(),
-                &[],
-            )
+            list(git, &[log, others].concat(), &[])
         }),
         Discard::Branch(_) | Discard::Worktree(_) | Discard::Stash { .. } => Ok(Vec::new()),
     }
@@ -72,9 +69,8 @@ fn untracked(git: &Git, files: &Untracked, lists_ignored: bool) -> Result<Vec<St
 /// Where git refuses the arguments, it would refuse the command too, and nothing is lost.
 pub(crate) fn list(git: &Git, options: &[&str], pathspecs: &[String]) -> Result<Vec<String>> {
     let args: Vec<&str> = options.iter().copied().chain(pathspecs.iter().map(String::as_str)).collect();
-    let listing = match git.run(&args) {
-        Err(counterfoil_git::Error::Failed { .. }) => Vec::new(),
-        listing => listing?,
-    };
-    Ok(String::from_utf8_lossy(&listing).split_terminator('\0').map(Into::into).collect())
+    match git.fields(&args) {
+        Err(counterfoil_git::Error::Failed { .. }) => Ok(Vec::new()),
+        listing => Ok(listing?),
+    }
 }

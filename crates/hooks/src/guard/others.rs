@@ -34,12 +34,13 @@ struct Work {
 }
 
 impl Work {
+    fn of(ledger: &Ledger, order: Order) -> Option<Self> {
+        Some(Self { place: orders::work_location(ledger, &order)?, order })
+    }
+
     fn owner(&self) -> String {
-        format!(
-            "{}'s work on {}",
-            self.order.worker().map_or("another agent", MemberName::as_str),
-            self.order.id
-        )
+        let worker = self.order.worker().map_or("another agent", MemberName::as_str);
+        format!("{worker}'s work on {}", self.order.id)
     }
 
     fn holds(&self, path: &str) -> bool {
@@ -58,9 +59,7 @@ pub(crate) struct Others<'a> {
 impl<'a> Others<'a> {
     /// `orders` are the agent's own.
     pub fn new(session: &'a Session, agent: &'a MemberName, orders: &[Order]) -> Self {
-        let own = orders.iter().filter_map(|order| {
-            Some(Work { place: orders::work_location(session, order)?, order: order.clone() })
-        });
+        let own = orders.iter().filter_map(|order| Work::of(session, order.clone()));
         Self { session, agent, own: own.collect(), theirs: OnceCell::new() }
     }
 
@@ -72,9 +71,7 @@ impl<'a> Others<'a> {
         for state in IN_PROGRESS.into_iter().chain(SUBMITTED) {
             let orders = self.session.index().orders_in(state, MAX_ORDERS)?.into_iter();
             let orders = orders.filter(|order| order.worker().is_some_and(|worker| worker != self.agent));
-            theirs.extend(orders.filter_map(|order| {
-                Some(Work { place: orders::work_location(self.session, &order)?, order })
-            }));
+            theirs.extend(orders.filter_map(|order| Work::of(self.session, order)));
         }
         Ok(self.theirs.get_or_init(|| theirs))
     }
@@ -101,11 +98,9 @@ impl<'a> Others<'a> {
         if let Some(Work { order, place }) = self.own.iter().find(elsewhere) {
             let other = || self.other_agent_of(checkout).map(|agent| format!("{agent}'s checkout"));
             if let Some(what) = is_main.then(|| "the main checkout".to_owned()).or_else(other) {
+                let (root, id, own) = (root.display(), &order.id, place.root.display());
                 return Ok(Some(Denial(format!(
-                    "that would change {}, {what}. Your work on {} belongs in {}: make the change there.",
-                    root.display(),
-                    order.id,
-                    place.root.display()
+                    "that would change {root}, {what}. Your work on {id} belongs in {own}: make the change there."
                 ))));
             }
         }
@@ -117,10 +112,12 @@ impl<'a> Others<'a> {
     /// Why a call may not go ahead, if it would discard another agent's work.
     pub fn check_discards(&self, action: &ToolEffects) -> Result<Option<Denial>> {
         for call in &action.calls {
-            let check_git = call.git.as_ref().map(|git| self.check_git(call, git)).transpose()?.flatten();
-            if let Some(denial) =
-                check_git.map_or_else(|| self.check_removal(&call.removes), |denial| Ok(Some(denial)))?
+            if let Some(git) = &call.git
+                && let Some(denial) = self.check_git(call, git)?
             {
+                return Ok(Some(denial));
+            }
+            if let Some(denial) = self.check_removal(&call.removes)? {
                 return Ok(Some(denial));
             }
         }
@@ -130,13 +127,10 @@ impl<'a> Others<'a> {
     fn check_git(&self, call: &ShellCall, command: &GitCall) -> Result<Option<Denial>> {
         let folder = resolve_links(&command.folder);
         let has_effect = command.changes_checkout || !command.discards.is_empty();
-        let Some(checkout) =
-            (has_effect && folder.is_dir()).then(|| checkout_at(self.session, &folder)).flatten()
-        else {
-            return Ok(None);
-        };
-        if let Some(denial) =
-            command.changes_checkout.then(|| self.check_checkout(&checkout)).transpose()?.flatten()
+        let checkout = (has_effect && folder.is_dir()).then(|| checkout_at(self.session, &folder));
+        let Some(checkout) = checkout.flatten() else { return Ok(None) };
+        if command.changes_checkout
+            && let Some(denial) = self.check_checkout(&checkout)?
         {
             return Ok(Some(denial));
         }
@@ -228,21 +222,14 @@ impl<'a> Others<'a> {
     /// Guards the checkouts whose roots `is_removed` accepts.
     fn check_checkouts(&self, is_removed: &dyn Fn(&Path) -> bool) -> Result<Option<Denial>> {
         for checkout in self.session.paths.worktrees().iter().filter(|checkout| is_removed(&checkout.root)) {
-            let owner = match self.theirs()?.iter().find(|work| work.place.root == checkout.root) {
-                Some(work) => Some(work.owner()),
-                None => match self.other_agent_of(checkout) {
-                    Some(agent)
-                        if !list(&git_in(&checkout.root), &["status", "--porcelain", "-z"], &[])?
-                            .is_empty() =>
-                    {
-                        Some(format!("{agent}'s uncommitted work"))
-                    }
-                    _ => None,
-                },
+            let changes = || list(&git_in(&checkout.root), &["status", "--porcelain", "-z"], &[]);
+            let work = self.theirs()?.iter().find(|work| work.place.root == checkout.root);
+            let owner = match (work, self.other_agent_of(checkout)) {
+                (Some(work), _) => work.owner(),
+                (None, Some(agent)) if !changes()?.is_empty() => format!("{agent}'s uncommitted work"),
+                _ => continue,
             };
-            if let Some(owner) = owner {
-                return Ok(Some(owned_by_other(&format!("take away {}", checkout.root.display()), &owner)));
-            }
+            return Ok(Some(owned_by_other(&format!("take away {}", checkout.root.display()), &owner)));
         }
         Ok(None)
     }
@@ -270,11 +257,8 @@ impl<'a> Others<'a> {
             return Ok(None);
         }
         for line in list(&git, &["stash", "list", "-z", "--format=%gd %gs"], &[])? {
-            let Some((name, subject)) =
-                line.split_once(' ').filter(|(name, _)| entry.is_none_or(|entry| entry == *name))
-            else {
-                continue;
-            };
+            let stash = line.split_once(' ').filter(|(name, _)| entry.is_none_or(|entry| entry == *name));
+            let Some((name, subject)) = stash else { continue };
             let branch = subject.split(':').next().and_then(|start| start.rsplit(' ').next());
             for work in at_risk.iter().filter(|work| work.place.branch.as_deref() == branch) {
                 let paths =

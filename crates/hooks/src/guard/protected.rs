@@ -45,12 +45,8 @@ fn denial((path, reason): &(PathBuf, &str)) -> Denial {
 
 impl Protected {
     fn new(folder: &Path, repository: Option<&RepoPaths>, settings: &[PathBuf]) -> Self {
-        let holds_user_files = |home: &Path| {
-            std::env::home_dir()
-                .into_iter()
-                .chain([folder.into()])
-                .any(|own| resolve_links(&own).starts_with(home))
-        };
+        let own: Vec<PathBuf> = std::env::home_dir().into_iter().chain([folder.into()]).collect();
+        let holds_user_files = |home: &Path| own.iter().any(|own| resolve_links(own).starts_with(home));
         let keys: Vec<PathBuf> = match Home::from_environment().map(|home| resolve_links(&home.dir)) {
             // A FOIL_HOME that also holds the user's own files is guarded only in part.
             Ok(home) if holds_user_files(&home) => IN_HOME.map(|name| home.join(name)).into(),
@@ -84,11 +80,8 @@ impl Protected {
 
     fn check_command(&self, call: &ShellCall) -> Option<Denial> {
         let check = |path: PathBuf, may_write: bool| {
-            if may_write {
-                self.check_write(&resolve_links(&path))
-            } else {
-                self.check_read(&resolve_links(&path))
-            }
+            let path = resolve_links(&path);
+            if may_write { self.check_write(&path) } else { self.check_read(&path) }
         };
         // A message may mention a path. `send` itself refuses an attachment from the key folder.
         let is_message =
@@ -144,8 +137,6 @@ fn misuse_of_foil(call: &ShellCall) -> Option<Denial> {
         let is_marker = name == AGENT_VARIABLE || counterfoil_hosts::markers().any(|marker| marker == name);
         name == "*" || (is_marker && env_variable(name).is_some_and(|now| now != *value))
     };
-    call.overrides
-        .iter()
-        .find(hides)
-        .map(|_| Denial("that would hide from foil who is calling. Run it as it is.".into()))
+    call.overrides.iter().find(hides)?;
+    Some(Denial("that would hide from foil who is calling. Run it as it is.".into()))
 }

@@ -95,14 +95,11 @@ fn in_checkout(ledger: &Ledger, path: &Path) -> Option<(Worktree, String)> {
 fn affects_gate(ledger: &Ledger, worktree: &Worktree, path: &str, must_be_tracked: bool) -> Result<bool> {
     let git = worktree.git();
     if must_be_tracked {
-        return target::current(ledger)?
-            .start()
-            .map_or(Ok(false), |tip| Ok(git.object(&tip, path)?.is_some()));
+        let Some(tip) = target::current(ledger)?.start() else { return Ok(false) };
+        return Ok(git.object(&tip, path)?.is_some());
     }
-    Ok(!git
-        .with_env("GIT_LITERAL_PATHSPECS", "0")
-        .run_unchecked(&["check-ignore", "-q", "--", path])?
-        .success())
+    let git = git.with_env("GIT_LITERAL_PATHSPECS", "0");
+    Ok(!git.run_unchecked(&["check-ignore", "-q", "--", path])?.success())
 }
 
 fn outside_files(order: &Order, path: &str) -> Denial {

@@ -15,14 +15,10 @@ pub(super) fn check(files: &[&PathBuf], calls: &[ShellCall], paths: Option<&Repo
     let home = Home::from_environment().ok()?;
     let stores = Some(home.sealed_stores()).filter(|stores| !stores.is_empty())?;
     let slots = paths.map(|paths| home.slots(&paths.ledger()));
-    let places: Vec<PathBuf> = stores
-        .into_iter()
-        .chain(home.sealed_sources())
-        .chain(slots)
-        .map(|place| resolve_links(&place))
-        .collect();
+    let sources = home.sealed_sources();
+    let mut places = stores.iter().chain(&sources).chain(&slots).map(|place| resolve_links(place));
     let named: Vec<PathBuf> = files.iter().copied().cloned().chain(calls.iter().flat_map(named)).collect();
-    if let Some(place) = places.iter().find(|place| named.iter().any(|path| leads_into(path, place))) {
+    if let Some(place) = places.find(|place| named.iter().any(|path| leads_into(path, place))) {
         return Some(Denial(format!(
             "{} is closed to agents, since sealed tests are kept or run there. foil check says which of them fail.",
             place.display()
@@ -31,9 +27,9 @@ pub(super) fn check(files: &[&PathBuf], calls: &[ShellCall], paths: Option<&Repo
     // The author's folder overlaps no checkout, so a search of the project never reaches it.
     let searched: Vec<PathBuf> =
         files.iter().copied().cloned().chain(calls.iter().flat_map(searched)).collect();
-    let mut sources = home.sealed_sources().into_iter().map(|place| resolve_links(&place));
-    let place = sources
-        .find(|place| searched.iter().any(|top| place.ancestors().any(|above| is_match(top, above))))?;
+    let is_searched =
+        |place: &PathBuf| searched.iter().any(|top| place.ancestors().any(|it| is_match(top, it)));
+    let place = sources.iter().map(|place| resolve_links(place)).find(is_searched)?;
     Some(Denial(format!(
         "That would read {}, where sealed tests are kept. Name a folder that does not hold it, such as the checkout.",
         place.display()
@@ -52,10 +48,10 @@ fn named(call: &ShellCall) -> Vec<PathBuf> {
 /// The folders whose files a command reads at any depth.
 fn searched(call: &ShellCall) -> Vec<PathBuf> {
     let Some((program, args)) = call.words.split_first() else { return Vec::new() };
-    let has_letter =
+    let has_flag =
         |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.contains(['r', 'R', 'a']);
     let is_recursive =
-        args.iter().any(|arg| has_letter(arg) || arg.ends_with("recursive") || arg == "--archive");
+        args.iter().any(|arg| has_flag(arg) || arg.ends_with("recursive") || arg == "--archive");
     let has_pattern = match &**program {
         "rg" | "ag" | "ack" => true,
         "grep" | "egrep" | "fgrep" if is_recursive => true,
@@ -73,11 +69,8 @@ fn searched(call: &ShellCall) -> Vec<PathBuf> {
     } else if program == "find" {
         operands = args.iter().map(String::as_str).take_while(|arg| !arg.starts_with('-')).collect();
     }
-    operands
-        .into_iter()
-        .take(MAX_MENTIONS)
-        .map(|path| resolve_links(&effects::absolute(&call.folder, path)))
-        .collect()
+    operands.truncate(MAX_MENTIONS);
+    operands.iter().map(|path| resolve_links(&effects::absolute(&call.folder, path))).collect()
 }
 
 /// Whether the path is in `place`, or has wildcards that match a file there.

@@ -36,11 +36,8 @@ fn diagnose_host(host: &Host, project: &Path) -> Vec<Diagnosis> {
         match exact_text(&file) {
             Ok(text) => texts.push((text, file)),
             Err(error) if was_set_up(&file) && file.exists() => {
-                found.push(Diagnosis::fail(
-                    host.name,
-                    format!("cannot read {}: {error}", file.display()),
-                    "fix the file",
-                ));
+                let message = format!("cannot read {}: {error}", file.display());
+                found.push(Diagnosis::fail(host.name, message, "fix the file"));
             }
             Err(_) => {}
         }
@@ -73,9 +70,8 @@ fn diagnose_host(host: &Host, project: &Path) -> Vec<Diagnosis> {
             }),
         });
         let installed = parse_json(text).map(our_hooks).unwrap_or_default();
-        found.extend(
-            check_matchers(host, &installed).into_iter().chain(check_prove(host, project, &installed)),
-        );
+        found.extend(check_matchers(host, &installed));
+        found.extend(check_prove(host, project, &installed));
     }
     found
 }
@@ -101,9 +97,8 @@ fn check_prove(host: &Host, project: &Path, hooks: &[HookEntry]) -> Option<Diagn
     let [stop_event, prompt_event] =
         [HookEvent::Stop, HookEvent::Prompt].map(|event| host.hooks.event_name(event));
     let at = |event: &str| {
-        hooks
-            .iter()
-            .find_map(|hook| Some((hook, hook.prove_budget(DEFAULT_BUDGET).filter(|_| hook.event == event)?)))
+        let mut hooks = hooks.iter().filter(|hook| hook.event == event);
+        hooks.find_map(|hook| Some((hook, hook.prove_budget(DEFAULT_BUDGET)?)))
     };
     let fail = |cause: &str| Some(Diagnosis::fail(host.name, cause, format!("foil setup {host} --prove")));
     let (Some((stop, budget)), Some(_)) = (at(stop_event), at(prompt_event)) else {
@@ -113,9 +108,8 @@ fn check_prove(host: &Host, project: &Path, hooks: &[HookEntry]) -> Option<Diagn
         Ok(budget) => budget,
         Err(error) => return fail(&format!("--prove: {error}")),
     };
-    let timeout = Duration::from_millis(
-        stop.timeout.unwrap_or(0).saturating_mul(host.hooks.timeout_unit.as_millis() as u64),
-    );
+    let unit_ms = host.hooks.timeout_unit.as_millis() as u64;
+    let timeout = Duration::from_millis(stop.timeout.unwrap_or(0).saturating_mul(unit_ms));
     let shown = duration::show(budget);
     if timeout <= budget {
         return fail(&format!("the {} hook needs a timeout longer than the {shown} of --prove", stop.event));
@@ -146,13 +140,10 @@ fn test_hooks(host: &Host, project: &Path, hooks: &[HookEntry]) -> Result<String
             let field = host.hooks.reply_field;
             (json!({ field: FORGERY }), json!({ field: "Waiting for the reviewer." }), "blocks a forgery")
         } else if event == host.hooks.event_name(HookEvent::BeforeTool) {
+            let path = |name: &str| scratch.path().join(name);
             let write =
-                |path: &Path| json!({ "tool_name": "write_file", "tool_input": { "file_path": path } });
-            (
-                write(&scratch.path().join("keys/key")),
-                write(&scratch.path().join("notes")),
-                "denies a write to the keys",
-            )
+                |name| json!({ "tool_name": "write_file", "tool_input": { "file_path": path(name) } });
+            (write("keys/key"), write("notes"), "denies a write to the keys")
         } else {
             ask(json!({}))?;
             continue;
@@ -182,20 +173,12 @@ fn run_hook(
     input["cwd"] = scratch.to_string_lossy().into();
     let environment =
         std::env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().ends_with(b"_PROJECT_DIR"));
-    let job = Job::new("sh", project)
-        .args(["-c", command])
-        .envs(environment)
-        .env("FOIL_HOME", scratch.join("keys"));
-    let outcome = job
-        .stdin(input.to_string())
-        .timeout(Duration::from_secs(30))
-        .run()
-        .map_err(|error| error.to_string())?;
+    let job = Job::new("sh", project).args(["-c", command]).stdin(input.to_string());
+    let job = job.envs(environment).env("FOIL_HOME", scratch.join("keys"));
+    let outcome = job.timeout(Duration::from_secs(30)).run().map_err(|error| error.to_string())?;
     if !outcome.success() {
-        return Err(format!(
-            "its {event} hook does not run: {}",
-            one_line(&String::from_utf8_lossy(&outcome.stderr), 200)
-        ));
+        let stderr = one_line(&String::from_utf8_lossy(&outcome.stderr), 200);
+        return Err(format!("its {event} hook does not run: {stderr}"));
     }
     Ok(serde_json::from_slice(&outcome.stdout).unwrap_or_default())
 }

@@ -129,11 +129,8 @@ pub fn was_set_up(path: &Path) -> bool {
 }
 
 fn unreadable(path: &Path, cause: impl ToString) -> Error {
-    Error::new(
-        ErrorCode::BadSettings,
-        format!("cannot read {}: {}", path.display(), user_file::parse_error(cause)),
-    )
-    .hint("nothing was changed; fix it first")
+    let message = format!("cannot read {}: {}", path.display(), user_file::parse_error(cause));
+    Error::new(ErrorCode::BadSettings, message).hint("nothing was changed; fix it first")
 }
 
 /// Writes through a link, and keeps the file's permissions.

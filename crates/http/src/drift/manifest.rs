@@ -222,12 +222,8 @@ impl Reader<'_> {
             Some(format!("/{}", url.split_once("//")?.1.split_once('/')?.1))
         };
         let swagger = || document["basePath"].as_str().map(str::to_owned);
-        same_origin
-            .or_else(other_origin)
-            .or_else(swagger)
-            .unwrap_or_default()
-            .trim_end_matches('/')
-            .to_owned()
+        let base = same_origin.or_else(other_origin).or_else(swagger).unwrap_or_default();
+        base.trim_end_matches('/').to_owned()
     }
 }
 

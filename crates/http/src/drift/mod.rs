@@ -147,13 +147,14 @@ pub fn check(
     for (path, manifest) in &survey.manifests {
         report.current.manifests.insert(path.clone(), manifest.routes.keys().cloned().collect());
     }
+    let code = DriftKind::ManifestMissing;
     for (path, error) in &survey.missing {
-        let message = format!("agents cannot read it: {error}");
-        report.add_finding(DriftKind::ManifestMissing, path, message).needs_fix = error.is_syntax_error();
+        let (message, needs_fix) = (format!("agents cannot read it: {error}"), error.is_syntax_error());
+        report.findings.push(DriftFinding { code, subject: path.clone(), message, needs_fix });
     }
     if let Some(folder) = &survey.empty_folder {
         let message = format!("found none of {}", survey::USUAL_PATHS.join(", "));
-        report.add_finding(DriftKind::ManifestMissing, folder, message);
+        report.findings.push(DriftFinding { code, subject: folder.clone(), message, needs_fix: false });
     }
     for route in survey.routes.keys() {
         report.evaluate_route(route, &survey, baseline);
@@ -185,14 +186,9 @@ impl DriftReport {
         self.current.clone()
     }
 
-    fn add_finding(
-        &mut self,
-        code: DriftKind,
-        subject: &impl ToString,
-        message: String,
-    ) -> &mut DriftFinding {
+    fn add_route(&mut self, code: DriftKind, route: &Route, message: String) {
         let needs_fix = code == DriftKind::Dead;
-        self.findings.push_mut(DriftFinding { code, subject: subject.to_string(), message, needs_fix })
+        self.findings.push(DriftFinding { code, subject: route.to_string(), message, needs_fix });
     }
 
     fn evaluate_route(&mut self, route: &Route, survey: &Survey, baseline: &DriftBaseline) {
@@ -233,28 +229,19 @@ impl DriftReport {
         match liveness {
             Liveness::Answers(evidence) if !dropped_from.is_empty() => {
                 let message = format!("no longer in {dropped_from}, but it still answers: {evidence}");
-                self.add_finding(DriftKind::Undeclared, route, message);
+                self.add_route(DriftKind::Undeclared, route, message);
             }
             Liveness::Answers(evidence) if listing.is_empty() => {
-                self.add_finding(
-                    DriftKind::Undeclared,
-                    route,
-                    format!("in the notary's log but in no manifest: {evidence}"),
-                );
+                let message = format!("in the notary's log but in no manifest: {evidence}");
+                self.add_route(DriftKind::Undeclared, route, message);
             }
             Liveness::Gone(evidence) if !listing.is_empty() => {
-                self.add_finding(
-                    DriftKind::Dead,
-                    route,
-                    format!("listed in {}, but {evidence}", listing.join(" and ")),
-                );
+                let message = format!("listed in {}, but {evidence}", listing.join(" and "));
+                self.add_route(DriftKind::Dead, route, message);
             }
             Liveness::NotFound(message) | Liveness::Fallback(message) | Liveness::Unknown(message) => {
-                self.unchecked.push(UncheckedRoute {
-                    route: route.clone(),
-                    dropped: !dropped_from.is_empty(),
-                    message,
-                });
+                let dropped = !dropped_from.is_empty();
+                self.unchecked.push(UncheckedRoute { route: route.clone(), dropped, message });
             }
             Liveness::Answers(_) | Liveness::Gone(_) => {}
         }

@@ -134,29 +134,22 @@ pub(super) fn read_trials(
             problem(text::one_line(&message.replace(" at line 1 column ", " at column "), 200))
         };
         // Concatenated files keep their byte order marks.
-        let record: Line = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(unreadable)?;
-        let round = *positions
-            .get(&record.round.to_string())
-            .ok_or_else(|| problem(format!("round {} is not in the list of rounds", record.round.shown())))?;
-        let report = match record.report.map_or("", RawValue::get) {
+        let Line { trial: name, round, claimed, report, requests } =
+            serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(unreadable)?;
+        let unknown = || problem(format!("round {} is not in the list of rounds", round.shown()));
+        let round = *positions.get(&round.to_string()).ok_or_else(unknown)?;
+        let report = match report.map_or("", RawValue::get) {
             // Half a surrogate pair, left by cutting a report short, does not spoil the proof before it.
             quoted if quoted.starts_with('"') => {
                 serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
             }
             other => other.to_owned(),
         };
-        let first = *first_lines.entry((round, record.trial.to_string())).or_insert((line, json.as_ptr()));
+        let first = *first_lines.entry((round, name.to_string())).or_insert((line, json.as_ptr()));
         if first.1 != json.as_ptr() {
-            let name = record.trial.shown();
+            let name = name.shown();
             return Err(problem(format!("trial {name} of this round is already on line {}", first.0)));
         }
-        Ok(Trial {
-            line,
-            name: record.trial,
-            round,
-            claimed: record.claimed,
-            report,
-            requests: record.requests,
-        })
+        Ok(Trial { line, name, round, claimed, report, requests })
     })
 }

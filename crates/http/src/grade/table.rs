@@ -3,7 +3,7 @@
 use counterfoil_model::text;
 use strum::VariantArray;
 
-use super::{GradedTrial, Grades, Tally, TrialVerdict};
+use super::{GradedTrial, Grades, RequestDiff, Tally, TrialVerdict};
 
 impl Tally {
     pub(super) fn format_rate(&self) -> [String; 2] {
@@ -20,13 +20,10 @@ impl GradedTrial {
     /// The reason and any difference from the log, as one line that is safe to print.
     pub(super) fn remark(&self) -> String {
         let mut parts: Vec<_> = self.reason.iter().cloned().collect();
-        if let Some(difference) = &self.requests_differ {
-            for (label, requests) in
-                [("not in the log", &difference.never_made), ("left out", &difference.left_out)]
-            {
-                if !requests.is_empty() {
-                    parts.push(format!("{label}: {}", text::one_line(&requests.join(", "), 200)));
-                }
+        if let Some(RequestDiff { never_made, left_out }) = &self.requests_differ {
+            for (label, requests) in [("not in the log", never_made), ("left out", left_out)] {
+                let listed = text::one_line(&requests.join(", "), 200);
+                parts.extend((!requests.is_empty()).then(|| format!("{label}: {listed}")));
             }
         }
         parts.join("; ")

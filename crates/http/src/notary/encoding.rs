@@ -56,10 +56,8 @@ pub(super) fn decode<'a>(
     if plain.len() > max_bytes { Err(DecodeError::TooLarge) } else { Ok(plain.into()) }
 }
 
-pub(super) fn gzip(plain: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn gzip(plain: &[u8]) -> Option<Vec<u8>> {
     let mut compressed = Vec::new();
-    GzEncoder::new(plain, Compression::fast())
-        .read_to_end(&mut compressed)
-        .or_log("compress a reply")
-        .map(|_| compressed)
+    GzEncoder::new(plain, Compression::fast()).read_to_end(&mut compressed).or_log("compress a reply")?;
+    Some(compressed)
 }

@@ -21,6 +21,7 @@ use hyper::body::Body as HttpBody;
 use tower_layer::Layer;
 use tower_service::Service;
 
+pub(crate) use self::encoding::gzip;
 pub use self::log::RequestLog;
 use self::request::RequestInfo;
 use crate::Error;

@@ -26,7 +26,7 @@ pub(super) enum Consent {
     AskedIn(Id),
     Missing {
         reason: String,
-        wish: RequestKind,
+        kind: RequestKind,
     },
 }
 
@@ -63,105 +63,114 @@ pub(super) fn awaits_operator(session: &Session, order: &Order) -> Result<bool> 
     })
 }
 
-pub(super) fn check(session: &Session, order: &Order, command: &str, commit: &CommitId) -> Result<Consent> {
-    let is_same = |then: &ThenRequest| {
-        scripts_changed(session, command, Some(&then.commit), commit).is_ok_and(|paths| paths.is_empty())
-    };
-    let own = order.then_request.as_ref().map(|id| requests::verified(session, id)).transpose()?;
-    let approved = own.as_ref().filter(|request| request.state == State::Approved);
-    let approved =
-        approved.and_then(|request| asked_for(request, command)).filter(|then| then.order == order.id);
-    let written = written_by_operator(session, order, command)?;
-    let concern = match (approved, &written) {
-        (Some(then), _) if is_same(then) => return Ok(Consent::Given),
-        (Some(then), _) => {
-            let reason = "has scripts that changed after its approval";
-            concern_since(session, reason, command, Some(&then.commit), commit)?
-        }
-        (None, _) if own.is_some() => concern_since(session, "is asked for again", command, None, commit)?,
-        (None, None) => concern_since(session, &format!("is by {}", order.author()), command, None, commit)?,
-        (None, Some(terms)) => {
-            let Some(concern) = script_concern(session, order, terms, command, commit)? else {
-                return Ok(Consent::Given);
-            };
-            // A change to a script that several of the operator's orders share is asked about only once.
-            let requests = gate_requests(session)?;
-            match requests.into_iter().find(|request| asked_for(request, command).is_some_and(is_same)) {
-                Some(same) if requests::verified(session, &same.id)?.state == State::Approved => {
-                    return Ok(Consent::Given);
+/// An order's Then, and the commit that it would run on.
+pub(super) struct PendingThen<'a> {
+    pub session: &'a Session,
+    pub order: &'a Order,
+    pub command: &'a str,
+    pub commit: &'a CommitId,
+}
+
+impl PendingThen<'_> {
+    pub fn consent(&self) -> Result<Consent> {
+        let Self { session, order, command, commit } = *self;
+        let is_same = |then: &ThenRequest| {
+            self.changed_scripts(Some(&then.commit), commit).is_ok_and(|it| it.is_empty())
+        };
+        let own = order.then_request.as_ref().map(|id| requests::verified(session, id)).transpose()?;
+        let approved = own.as_ref().filter(|request| request.state == State::Approved);
+        let approved =
+            approved.and_then(|request| asked_for(request, command)).filter(|then| then.order == order.id);
+        let Concern { reason, since, scripts } =
+            match (approved, written_by_operator(session, order, command)?) {
+                (Some(then), _) if is_same(then) => return Ok(Consent::Given),
+                (Some(then), _) => {
+                    self.concern("has scripts that changed after its approval", Some(&then.commit))?
                 }
-                Some(same) => return Ok(Consent::AskedIn(same.id)),
-                None => concern,
+                (None, _) if own.is_some() => self.concern("is asked for again", None)?,
+                (None, None) => self.concern(&format!("is by {}", order.author()), None)?,
+                (None, Some(terms)) => {
+                    let Some(concern) = self.script_concern(&terms)? else { return Ok(Consent::Given) };
+                    // A change to a script that several of the operator's orders share is asked about only once.
+                    let requests = gate_requests(session)?;
+                    match requests
+                        .into_iter()
+                        .find(|request| asked_for(request, command).is_some_and(is_same))
+                    {
+                        Some(same) if requests::verified(session, &same.id)?.state == State::Approved => {
+                            return Ok(Consent::Given);
+                        }
+                        Some(same) => return Ok(Consent::AskedIn(same.id)),
+                        None => concern,
+                    }
+                }
+            };
+        let listed = if scripts.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", one_line(&scripts.join(", "), 300))
+        };
+        let then = ThenRequest { order: order.id.clone(), commit: commit.clone(), since, scripts };
+        Ok(Consent::Missing {
+            reason: format!("the Then of {} {reason}{listed}", order.id),
+            kind: RequestKind::Permission { command: Some(command.into()), then: Some(then) },
+        })
+    }
+
+    fn changed_scripts(&self, since: Option<&CommitId>, commit: &CommitId) -> Result<Vec<String>> {
+        gate::with_gate(self.session, |gate| gate.then_scripts_changed(self.command, since, commit))
+    }
+
+    /// If `since` is no longer in this repository, every script counts as changed.
+    fn concern(&self, reason: &str, since: Option<&str>) -> Result<Concern> {
+        let since = since.map(|since| self.session.paths.git().commit(since)).transpose()?.flatten();
+        let scripts = self.changed_scripts(since.as_ref(), self.commit)?;
+        Ok(Concern { reason: reason.into(), since, scripts })
+    }
+
+    /// For a command that the operator wrote: a concern if anyone else has changed its scripts.
+    fn script_concern(&self, terms: &Terms) -> Result<Option<Concern>> {
+        let Self { session, order, commit, .. } = *self;
+        let all = self.concern("starts scripts that the operator has not been shown", None)?;
+        let reason = "has scripts that changed after it was written";
+        let mut changed = self.concern(reason, terms.then_base.as_deref())?;
+        self.drop_delegated(&mut changed, terms)?;
+        if !changed.scripts.is_empty() {
+            return Ok(Some(if changed.since.is_some() { changed } else { all }));
+        }
+        if all.scripts.is_empty() {
+            return Ok(None);
+        }
+        // An agent's order may have changed one before the operator wrote this.
+        for other in session.index().passed_orders_changing(&all.scripts, session.team()?.operator())? {
+            let Some(verdict) = other.verdict.filter(|_| other.id != order.id) else { continue };
+            let work = verdict.evaluation;
+            let Ok(later) = self.changed_scripts(Some(&work.commit), commit) else { continue };
+            let theirs = PendingThen { commit: &work.commit, ..*self }.concern("", work.base.as_deref())?;
+            if theirs.scripts.iter().any(|path| work.changed.contains(path) && !later.contains(path)) {
+                let reason = format!("starts scripts that {} of {} changed", other.id, other.filed.by);
+                return Ok(Some(Concern { reason, ..all }));
             }
         }
-    };
-    let Concern { reason, since, scripts } = concern;
-    let listed =
-        if scripts.is_empty() { String::new() } else { format!(": {}", one_line(&scripts.join(", "), 300)) };
-    let then = ThenRequest { order: order.id.clone(), commit: commit.clone(), since, scripts };
-    Ok(Consent::Missing {
-        reason: format!("the Then of {} {reason}{listed}", order.id),
-        wish: RequestKind::Permission { command: Some(command.into()), then: Some(then) },
-    })
-}
-
-fn scripts_changed(
-    session: &Session,
-    command: &str,
-    since: Option<&CommitId>,
-    commit: &CommitId,
-) -> Result<Vec<String>> {
-    gate::with_gate(session, |gate| gate.then_scripts_changed(command, since, commit))
-}
-
-/// If `since` is no longer in this repository, every script counts as changed.
-fn concern_since(
-    session: &Session,
-    reason: &str,
-    command: &str,
-    since: Option<&str>,
-    commit: &CommitId,
-) -> Result<Concern> {
-    let since = since.map(|since| session.paths.git().commit(since)).transpose()?.flatten();
-    let scripts = scripts_changed(session, command, since.as_ref(), commit)?;
-    Ok(Concern { reason: reason.into(), since, scripts })
-}
-
-/// For a command that the operator wrote: a concern if anyone else has changed its scripts.
-fn script_concern(
-    session: &Session,
-    order: &Order,
-    terms: &Terms,
-    command: &str,
-    commit: &CommitId,
-) -> Result<Option<Concern>> {
-    let all =
-        concern_since(session, "starts scripts that the operator has not been shown", command, None, commit)?;
-    let reason = "has scripts that changed after it was written";
-    let mut changed = concern_since(session, reason, command, terms.then_base.as_deref(), commit)?;
-    drop_delegated(session, &mut changed.scripts, order, terms, changed.since.as_deref(), commit)?;
-    if !changed.scripts.is_empty() {
-        return Ok(Some(if changed.since.is_some() { changed } else { all }));
+        Ok(None)
     }
-    if all.scripts.is_empty() {
-        return Ok(None);
+
+    /// Leaves out the scripts that the operator named in Files, as long as this order alone changed them.
+    fn drop_delegated(&self, concern: &mut Concern, terms: &Terms) -> Result<()> {
+        let Self { session, order, commit, .. } = *self;
+        // Whoever wrote an order can widen its Files.
+        let spec = if order.author() == session.team()?.operator() { &order.spec } else { &terms.spec };
+        let (Ok(files), Some(verdict)) = (Scope::new(&spec.files), &order.verdict) else { return Ok(()) };
+        let (git, evaluation) = (session.paths.git(), &verdict.evaluation);
+        concern.scripts.retain(|path| {
+            let object = |commit: Option<&str>| commit.map_or(Ok(None), |it| git.object(it, path)).ok();
+            let is_same = |one, other| object(one).is_some_and(|found| Some(found) == object(other));
+            !(files.names_exactly(path)
+                && is_same(concern.since.as_deref(), evaluation.base.as_deref())
+                && is_same(Some(&evaluation.commit), Some(commit)))
+        });
+        Ok(())
     }
-    // An agent's order may have changed one before the operator wrote this.
-    for other in session.index().passed_orders_changing(&all.scripts, session.team()?.operator())? {
-        let Some(evaluation) =
-            other.verdict.filter(|_| other.id != order.id).map(|verdict| verdict.evaluation)
-        else {
-            continue;
-        };
-        let Ok(later) = scripts_changed(session, command, Some(&evaluation.commit), commit) else { continue };
-        let changed_by_other =
-            concern_since(session, "", command, evaluation.base.as_deref(), &evaluation.commit)?.scripts;
-        if changed_by_other.iter().any(|path| evaluation.changed.contains(path) && !later.contains(path)) {
-            let reason = format!("starts scripts that {} of {} changed", other.id, other.filed.by);
-            return Ok(Some(Concern { reason, ..all }));
-        }
-    }
-    Ok(None)
 }
 
 /// The order's terms, if the operator wrote its Then. An amendment that leaves a Then unchanged does not
@@ -203,33 +212,6 @@ fn version(ledger: &Ledger, order: &Order, reference: &EventRef) -> Result<Versi
     Ok(Version { terms, by_operator, is_approved })
 }
 
-/// Leaves out the scripts that the operator named in Files, as long as this order alone changed them.
-fn drop_delegated(
-    ledger: &Ledger,
-    scripts: &mut Vec<String>,
-    order: &Order,
-    terms: &Terms,
-    since: Option<&str>,
-    commit: &str,
-) -> Result<()> {
-    // Whoever wrote an order can widen its Files.
-    let files =
-        if order.author() == ledger.team()?.operator() { &order.spec.files } else { &terms.spec.files };
-    let (Ok(files), Some(verdict)) = (Scope::new(files), &order.verdict) else { return Ok(()) };
-    let (git, evaluation) = (ledger.paths.git(), &verdict.evaluation);
-    let object =
-        |commit: Option<&str>, path: &str| commit.map_or(Ok(None), |commit| git.object(commit, path)).ok();
-    let delegated = |path: &&String| {
-        let is_same = |one, other| object(one, path).is_some_and(|found| Some(found) == object(other, path));
-        files.names_exactly(path)
-            && is_same(since, evaluation.base.as_deref())
-            && is_same(Some(&evaluation.commit), Some(commit))
-    };
-    let delegated: Vec<String> = scripts.iter().filter(delegated).cloned().collect();
-    scripts.retain(|path| !delegated.contains(path));
-    Ok(())
-}
-
 /// The gates' approved requests, latest first, followed by their waiting ones.
 fn gate_requests(ledger: &Ledger) -> Result<Vec<Request>> {
     let (mut approved, mut waiting) = (Vec::new(), Vec::new());
@@ -252,7 +234,6 @@ pub(crate) fn scripts_to_approve(ledger: &Ledger, then: &ThenRequest) -> Result<
         let (commit, paths) = (then.commit.short(), one_line(&then.scripts.join(", "), 1000));
         return Ok(format!("Commit {commit} is not here, so these cannot be shown: {paths}\n"));
     }
-    let since = then.since.as_ref().map_or_else(|| git.empty_tree(), |since| Ok(since.to_string()))?;
     let paths: Vec<&str> = then.scripts.iter().map(String::as_str).collect();
-    diff::patch(&git, &since, &then.commit, &paths, MAX_PATCH_BYTES)
+    diff::patch(&git, then.since.as_deref(), &then.commit, &paths, MAX_PATCH_BYTES)
 }

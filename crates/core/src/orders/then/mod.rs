@@ -20,8 +20,8 @@ use counterfoil_model::text::{one_line, scrub, tail};
 use counterfoil_model::then::ThenWaitCause;
 use counterfoil_model::verdict::{CheckRun, CheckStatus};
 
-use self::consent::Consent;
 pub(crate) use self::consent::scripts_to_approve;
+use self::consent::{Consent, PendingThen};
 pub(crate) use self::unpassed::keep_action;
 use super::gate;
 use crate::{target, transfer};
@@ -56,20 +56,26 @@ fn try_then(session: &Session, order: &Order, gate: &SigningIdentity) -> Result<
     if consent::awaits_operator(session, order)? || sharing::queued_subjects(session).contains(&order.id) {
         return Ok(());
     }
+    let postpone = |reason: &str, is_broken| {
+        let reason = one_line(reason, MAX_REASON_CHARS);
+        if order.then_wait.as_ref().is_some_and(|wait| wait.mark.note == reason) {
+            return Ok(());
+        }
+        let held = Action::ThenHeld { order: order.id.clone(), reason, is_broken };
+        append::append(session, gate, None, &|_| Ok(held.clone())).map(drop)
+    };
     let commit = match commit_for_then(session, order)? {
         Ok(commit) => commit,
-        Err(reason) => return postpone(session, order, gate, &reason, false),
+        Err(reason) => return postpone(&reason, false),
     };
-    match consent::check(session, order, command, &commit)? {
-        Consent::Given => start_then(session, order, gate, command, &commit),
-        Consent::AskedIn(request) => {
-            let reason =
-                format!("the operator has yet to answer {request}, for the same command and scripts");
-            postpone(session, order, gate, &reason, false)
+    let then = PendingThen { session, order, command, commit: &commit };
+    match then.consent()? {
+        Consent::Given => start_then(&then, gate)?.map_or(Ok(()), |reason| postpone(&reason, true)),
+        Consent::AskedIn(id) => {
+            postpone(&format!("the operator has yet to answer {id}, for the same command and scripts"), false)
         }
-        Consent::Missing { reason, wish } => {
-            let request = outside::new_id(IdKind::Request)?;
-            let ask = Action::Ask { request, note: reason, kind: wish };
+        Consent::Missing { reason, kind } => {
+            let ask = Action::Ask { request: outside::new_id(IdKind::Request)?, note: reason, kind };
             append::append(session, gate, None, &|_| Ok(ask.clone())).map(drop)
         }
     }
@@ -104,29 +110,10 @@ fn still_contains(ledger: &Ledger, order: &Order, landed: &CommitId, tip: &Commi
         || !git.changes(Some(landed), tip)?.iter().any(|change| own.contains(&&change.path)))
 }
 
-fn postpone(
-    session: &Session,
-    order: &Order,
-    gate: &SigningIdentity,
-    reason: &str,
-    is_broken: bool,
-) -> Result<()> {
-    let reason = one_line(reason, MAX_REASON_CHARS);
-    if order.then_wait.as_ref().is_some_and(|wait| wait.mark.note == reason) {
-        return Ok(());
-    }
-    let held = Action::ThenHeld { order: order.id.clone(), reason, is_broken };
-    append::append(session, gate, None, &|_| Ok(held.clone())).map(drop)
-}
-
-/// The start is recorded first, so a Then runs at most once however it ends.
-fn start_then(
-    session: &Session,
-    order: &Order,
-    gate: &SigningIdentity,
-    command: &str,
-    commit: &CommitId,
-) -> Result<()> {
+/// The start is recorded first, so a Then runs at most once however it ends. Returns the reason if it could
+/// not start.
+fn start_then(then: &PendingThen, gate: &SigningIdentity) -> Result<Option<String>> {
+    let PendingThen { session, order, command, commit } = *then;
     let id = &order.id;
     let env = [("FOIL_ORDER".into(), id.as_str().into()), ("FOIL_COMMIT".into(), commit.as_str().into())];
     let record =
@@ -140,15 +127,12 @@ fn start_then(
         })
     });
     let run = match (started.transpose()?, ran) {
-        (_, Ok(None)) => return Ok(()),
+        (_, Ok(None)) => return Ok(None),
         (_, Ok(Some(run))) => run,
         (Some(()), Err(error)) => broken_run(&error),
-        (None, Err(error)) => {
-            let reason = format!("{}; {}", broken_run(&error).output, error.hint);
-            return postpone(session, order, gate, &reason, true);
-        }
+        (None, Err(error)) => return Ok(Some(format!("{}; {}", broken_run(&error).output, error.hint))),
     };
-    record(Action::ThenFinished { order: id.clone(), run })
+    record(Action::ThenFinished { order: id.clone(), run }).map(|()| None)
 }
 
 /// A fingerprint that changes whenever a waiting Then is worth another attempt.

@@ -10,13 +10,13 @@ use counterfoil_model::error::Result;
 use counterfoil_model::event::Action;
 use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::log::OrLog;
-use counterfoil_model::order::{Order, OrderState};
+use counterfoil_model::order::{Order, OrderState, Verdict};
 use counterfoil_model::scope::Scope;
 use counterfoil_model::text::one_line;
 use counterfoil_model::then::{PastClaim, PastSubmission};
 
 use super::history::{Edit, History};
-use crate::orders::base::PASSED;
+use crate::orders::base::{self, PASSED};
 use crate::target;
 
 /// One order's changes that a commit contains.
@@ -47,9 +47,7 @@ struct PassedOrder {
 
 impl PassedOrder {
     fn covers(&self, edit: &Edit) -> bool {
-        let Some(evaluation) = self.order.verdict.as_ref().map(|verdict| &verdict.evaluation) else {
-            return false;
-        };
+        let Some(Verdict { evaluation, .. }) = &self.order.verdict else { return false };
         let in_scope = || Scope::new(&self.order.spec.files).is_ok_and(|files| files.contains(&edit.path));
         self.commits.contains(edit.commit.as_str())
             && (evaluation.changed.contains(&edit.path)
@@ -82,10 +80,8 @@ pub(super) fn unpassed_work(
     landed: &Order,
     commit: &CommitId,
 ) -> Result<Option<UnpassedWork>> {
-    let mut others = Vec::new();
-    for state in OrderState::IN_FLIGHT.into_iter().chain([OrderState::Open, OrderState::Cancelled]) {
-        others.extend(ledger.index().orders_in(state, usize::MAX)?);
-    }
+    let mut others = base::in_states(ledger, &OrderState::IN_FLIGHT)?;
+    others.extend(base::in_states(ledger, &[OrderState::Open, OrderState::Cancelled])?);
     // An order that landed later may have passed only with a fix that this commit lacks.
     let since = landed.landing.as_ref().map_or(landed.filed.time, |landing| landing.time);
     let landed_states = [OrderState::Landed, OrderState::Regressed];
@@ -145,13 +141,8 @@ impl<'a> Search<'a> {
                 paths.push(path);
             }
         }
-        let found = UnpassedWork {
-            order: order.id.clone(),
-            state: order.state,
-            may_be_kept: may_be_kept(order),
-            paths,
-        };
-        Ok(Some(found).filter(|found| !found.paths.is_empty()))
+        let (id, state, may_be_kept) = (order.id.clone(), order.state, may_be_kept(order));
+        Ok((!paths.is_empty()).then_some(UnpassedWork { order: id, state, may_be_kept, paths }))
     }
 
     /// The order's changes in this history that no other order passed and the operator did not keep.
@@ -172,9 +163,8 @@ impl<'a> Search<'a> {
                 found.extend(edits.map(|edit| (edit, Some(submitted))));
             }
             if passed_as.is_none() {
-                found.extend(
-                    self.unsubmitted(order, claim, &is_in_files)?.into_iter().map(|edit| (edit, None)),
-                );
+                let edits = self.unsubmitted(order, claim, &is_in_files)?;
+                found.extend(edits.into_iter().map(|edit| (edit, None)));
             }
         }
         if found.is_empty() {
@@ -186,13 +176,12 @@ impl<'a> Search<'a> {
             let mut belongs_to_other = false;
             for other in passed.iter().filter(|other| other.covers(&edit)) {
                 // If either order could have made it, it is the other's only if that one was submitted first.
-                belongs_to_other |=
-                    match submitted.filter(|_| is_in_files(&edit.path)).zip(other.order.commit()) {
-                        Some((ours, theirs)) => {
-                            other.took_over(order, ours) || git.is_ancestor(theirs, &ours.commit)?
-                        }
-                        None => true,
-                    };
+                belongs_to_other |= match (submitted, other.order.commit()) {
+                    (Some(ours), Some(theirs)) if is_in_files(&edit.path) => {
+                        other.took_over(order, ours) || git.is_ancestor(theirs, &ours.commit)?
+                    }
+                    _ => true,
+                };
             }
             edits.extend((!belongs_to_other).then_some(edit));
         }
@@ -233,17 +222,9 @@ impl<'a> Search<'a> {
     }
 
     fn other_passed_orders(&self, order: &Order) -> Result<Vec<PassedOrder>> {
-        let git = self.ledger.paths.git();
         let others = self.ledger.index().orders_moved_since(&order.id, order.filed.time, &PASSED)?;
-        let with_commits = |other: Order| {
-            let evaluation = &other.verdict.as_ref().filter(|_| other.id != order.id)?.evaluation;
-            let range =
-                git.commits_between(evaluation.base.as_deref(), &evaluation.commit).unwrap_or_default();
-            let commits =
-                range.into_iter().chain(other.landing.iter().map(|landing| landing.commit.clone())).collect();
-            Some(PassedOrder { order: other, commits })
-        };
-        Ok(others.into_iter().filter(|other| !other.spec.is_research()).filter_map(with_commits).collect())
+        let passed = |order| PassedOrder { commits: base::verdict_commits(self.ledger, &order), order };
+        Ok(others.into_iter().filter(|other| other.id != order.id).map(passed).collect())
     }
 
     /// The commits that the operator has accepted for this order, by a signed event.
@@ -252,7 +233,7 @@ impl<'a> Search<'a> {
         match self.ledger.signed_event(&mark.event)?.event.action {
             Action::KeepWork { order: id, commit, .. } if id == order.id => {
                 let commits = self.ledger.paths.git().commits_between(None, &commit);
-                Ok(commits.or_log("list the kept commits").into_iter().flatten().map(Into::into).collect())
+                Ok(commits.or_log("list the kept commits").into_iter().flatten().collect())
             }
             _ => Err(index_mismatch()),
         }
