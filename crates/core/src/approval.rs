@@ -214,5 +214,5 @@ pub fn consume(session: &Session, id: &Id) -> Result<Request> {
 
 fn needs_operator_in_person(cause: &str, id: &Id) -> Error {
     Error::new(ErrorCode::NeedsPerson, format!("an answer needs the operator in person, and {cause}"))
-        .hint(format!("the operator answers in a terminal of their own; to hear of it: foil wait {id}"))
+        .hint(format!("the operator answers in a terminal of their own; to wait for that: foil wait {id}"))
 }

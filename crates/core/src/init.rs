@@ -49,7 +49,7 @@ pub fn create_ledger(
         team::check_name(name)?;
         if names[..at].iter().any(|(earlier, _)| earlier == name) || (at > 0 && name == "operator") {
             return Err(Error::new(ErrorCode::NameTaken, format!("the name {name} is taken"))
-                .hint("give each a name of their own"));
+                .hint("give each member a different name"));
         }
     }
     let own_key = options.key.map(|path| OwnKey::read(&paths.dir.join(path))).transpose()?;
@@ -108,7 +108,7 @@ fn check_no_team(paths: &RepoPaths, options: &InitOptions) -> Result<()> {
     let hint = format!(
         "join that team: foil join {name} --name NAME --root ROOT; or start another: foil init --new"
     );
-    Err(Error::new(ErrorCode::LedgerOnRemote, format!("{name} holds a team's ledger already")).hint(hint))
+    Err(Error::new(ErrorCode::LedgerOnRemote, format!("{name} already has a team's ledger")).hint(hint))
 }
 
 /// Runs `fill` to create a ledger where there is none. If it fails or is interrupted, the next attempt starts
@@ -152,7 +152,7 @@ fn check_unused(paths: &RepoPaths) -> Result<()> {
     let repository = Repository { dir: paths.ledger() };
     let has_objects = disk::entries(&repository.dir.join("objects")).count() > 2;
     if repository.tip().is_some() || has_objects {
-        return Err(Error::new(ErrorCode::AlreadyInitialised, "this repository has a ledger already")
+        return Err(Error::new(ErrorCode::AlreadyInitialised, "this repository already has a ledger")
             .hint("add to the team with foil agent add NAME; to start again, first: foil uninstall"));
     }
     let mirror = paths.mirror();

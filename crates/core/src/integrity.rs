@@ -83,7 +83,7 @@ pub(crate) fn problems_in(ledger: &Ledger, index: &Index) -> Result<Vec<LedgerPr
         problems.push(LedgerProblem { is_loss: fault.is_loss, ..problem });
     }
     for path in repository.history_overrides() {
-        let message = format!("{path} makes git show other history than the ledger holds; it has no effect");
+        let message = format!("{path} makes git show a history that is not the ledger's; it has no effect");
         let since = disk::modified(&repository.dir.join(&path));
         problems.push(LedgerProblem::new(ProblemCode::Disguised, path, message, since));
     }

@@ -142,7 +142,7 @@ pub(crate) fn copy_ledger(
             remote.save(paths, home)?;
             tip = sharing::transport(&session, &remote)?.tip()?;
         }
-        let message = format!("{} holds no Counterfoil ledger", remote.name());
+        let message = format!("{} has no Counterfoil ledger", remote.name());
         let hint =
             "the operator puts it there with foil remote add; if that named a branch, pass --branch NAME";
         let missing = Error::new(ErrorCode::NoLedger, message).hint(hint);

@@ -63,7 +63,7 @@ pub fn rotate(session: &Session, name: &str, pubkey: Option<&str>, own: Option<&
     let (old, keys) = (team.find(name)?, session.keys(&team));
     let own = own.map(|path| OwnKey::read(&session.paths.dir.join(path))).transpose()?;
     if own.is_some() && old.role != Role::Operator {
-        return Err(Error::new(ErrorCode::BadKey, "only the operator keeps a key of their own")
+        return Err(Error::new(ErrorCode::BadKey, "only the operator can use their own key file")
             .hint("use --pubkey, or neither"));
     }
     if old.role == Role::Operator && own.is_none() && (old.guarded || pubkey.is_some()) {

@@ -62,7 +62,7 @@ fn push_ledger(session: &Session, remote: &Remote, switch: bool) -> Result<()> {
         TipRelation::Behind => exchange.push_history()?,
         TipRelation::Diverged => {
             let message =
-                format!("{} of {} holds other history than this ledger", remote.reference, remote.name());
+                format!("{} of {} has a different history from this ledger", remote.reference, remote.name());
             return Err(Error::new(ErrorCode::RemoteTaken, message).hint(
                 "to work with that team, foil uninstall and then foil join; to keep both, use --branch NAME",
             ));
@@ -144,7 +144,7 @@ pub(crate) fn follow_move(session: &Session, wanted: &Remote) -> Result<()> {
         return switch_to(session, wanted);
     }
     let message =
-        format!("this repository's ledger does not go on at {} of {}", wanted.reference, wanted.name());
+        format!("this repository's ledger does not continue at {} of {}", wanted.reference, wanted.name());
     Err(Error::new(ErrorCode::AlreadyInitialised, message)
         .hint("foil remote show names its remote; to leave that team, first: foil uninstall"))
 }

@@ -61,7 +61,7 @@ pub(crate) fn full_text(ledger: &Ledger, request: &Request) -> Result<String> {
                     let sealed = match (ledger.order(order)?.spec.sealed, &terms.spec.sealed) {
                         (old, new) if old == *new => "",
                         (_, None) => "It drops the sealed tests.\n",
-                        (_, Some(_)) => "It brings new sealed tests.\n",
+                        (_, Some(_)) => "It adds new sealed tests.\n",
                     };
                     let text = quoted(&String::from_utf8_lossy(&ledger.file(&terms.text)?));
                     text + sealed + &then.unwrap_or_default()

@@ -39,7 +39,7 @@ pub struct HookViews {
     pub findings: fn(&[Finding]) -> String,
 }
 
-/// The checkout that holds `dir`, or `dir` itself where there is no git.
+/// The checkout that contains `dir`, or `dir` itself where there is no git.
 pub fn project_root(dir: &Path) -> PathBuf {
     RepoPaths::find(dir)
         .map_or_else(|_| dir.canonicalize().unwrap_or_else(|_| dir.into()), |paths| paths.here.root)
@@ -51,7 +51,7 @@ pub(crate) struct HookCall {
     pub event: HookEvent,
     /// The agent's working folder.
     pub folder: PathBuf,
-    /// Also says where the ledger is, if there is one, and who is calling.
+    /// Also has the ledger's folder, if there is one, and the caller.
     pub ledger: LedgerClaimChecker,
     pub state: StateStore,
     pub views: HookViews,

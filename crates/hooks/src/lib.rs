@@ -1,4 +1,4 @@
-//! What `foil hook` does: guards an agent's tool calls, checks its reply at the end of a turn, and tells it of
+//! What `foil hook` does: guards an agent's tool calls, checks its reply at the end of a turn, and announces
 //! new mail. A ledger is optional. [`setup`] installs the hooks in a host's settings.
 //!
 //! This crate is internal to the `foil` command. Its items may change in any release.

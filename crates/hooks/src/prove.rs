@@ -163,7 +163,7 @@ impl Prover<'_> {
             .replace('>', "›");
         format!(
             "{FEEDBACK_PREFIX} this turn's change with foil prove, and it fails:\n{listed}\
-         Fix the code, and the change is checked again when you finish. If you cannot, or if the person asked for \
+         Fix the code, and the change is checked again when you finish. If you cannot, or if the user asked for \
          exactly this, change nothing more and tell them plainly what fails and why: the turn then ends, and they \
          see this finding."
         )

@@ -33,7 +33,7 @@ const MAX_LISTED: usize = 5;
 /// Hooks come in bursts, and one update of the status page serves a whole burst.
 const STATUS_INTERVAL: Duration = Duration::from_millis(500);
 
-/// What a conversation has been told of the ledger.
+/// What a conversation has been told about the ledger.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Announced {
     position: i64,

@@ -1,4 +1,4 @@
-//! Serves read-only pages to browsers on this machine. What they say comes from a closure.
+//! Serves read-only pages to browsers on this machine. Their content comes from a closure.
 //!
 //! Every path starts with a token. It is never a cookie, since a browser sends those to every port of a host.
 
@@ -70,7 +70,7 @@ fn loopback(typed: &str) -> io::Result<SocketAddr> {
     match address {
         Ok(address) if address.ip().is_loopback() => Ok(address),
         Ok(_) => Err(io::Error::other("the board is not encrypted, so it listens on loopback only")),
-        Err(_) => Err(io::Error::other("it is no port, and no loopback address with a port")),
+        Err(_) => Err(io::Error::other("it is neither a port nor a loopback address with a port")),
     }
 }
 

@@ -37,7 +37,7 @@ impl Origin {
         let authority =
             uri.authority().filter(|authority| !authority.host().is_empty()).ok_or_else(malformed)?;
         if authority.as_str().contains('@') {
-            return Err(Error::Url("it holds a user name or password"));
+            return Err(Error::Url("it contains a user name or password"));
         }
         if authority.as_str() != authority.host() && authority.port_u16().is_none() {
             return Err(Error::Url("its port is not a number up to 65535"));
@@ -76,7 +76,7 @@ impl Origin {
             let found =
                 CertificateDer::pem_file_iter(path).map_err(|cause| error(io::Error::other(cause)))?;
             if roots.add_parsable_certificates(found.flatten()).0 == 0 {
-                return Err(error(io::Error::other("it holds none in PEM form")));
+                return Err(error(io::Error::other("it contains none in PEM format")));
             }
         }
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build")]

@@ -66,7 +66,7 @@ fn validate_criteria(criteria: &[Criterion], line: usize, reviewed: bool, diag: 
         diag.error(line, cause, CHECK_OR_REVIEW);
     } else if !(3..=5).contains(&count) {
         let bullets = if count == 1 { "bullet" } else { "bullets" };
-        diag.warn(line, format!("Acceptance has {count} {bullets}; 3 to 5 usually serve best"));
+        diag.warn(line, format!("Acceptance has {count} {bullets}; 3 to 5 usually work best"));
     }
 }
 
@@ -126,7 +126,7 @@ fn fill_argument(argument: &str, line: usize, vars: &Vars, diag: &mut Diagnostic
     if filled.trim().is_empty() {
         diag.error(line, format!("{} is empty", quoted(argument)), check::example("run"));
     } else if filled.contains('\0') {
-        diag.error(line, "this argument holds a zero byte", check::example("run"));
+        diag.error(line, "this argument contains a zero byte", check::example("run"));
     }
     filled
 }

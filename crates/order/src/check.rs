@@ -96,7 +96,8 @@ pub fn contains_check(text: &str) -> bool {
 
 pub fn read(text: &str) -> Result<Bullet> {
     if inline::segments(text).any(|(_, segment, is_code)| !is_code && segment.contains('`')) {
-        let cause = "a backtick is never closed; code that holds backticks goes between two".to_owned();
+        let cause =
+            "a backtick is never closed; put code that contains backticks in double backticks".to_owned();
         return Err(CheckError { cause, example: "- It prints the date. run: `` test -n \"`date`\" ``" });
     }
     let text = &unwrap_checks(text);

@@ -124,7 +124,7 @@ fn read_drafts(text: &str, vars: &vars::Vars, diag: &mut Diagnostics) -> Option<
     lines.iter_mut().for_each(|line| vars.trim_placeholders(&mut line.text));
     let outline = outline::build(&lines, diag);
     if let Some(extra) = outline.orders.get(MAX_ORDERS) {
-        let cause = format!("the file holds more than the limit of {MAX_ORDERS} orders");
+        let cause = format!("the file has more than the limit of {MAX_ORDERS} orders");
         diag.error(extra.line(), cause, SPLIT);
         return None;
     }

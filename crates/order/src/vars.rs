@@ -112,7 +112,7 @@ impl<'a> Vars<'a> {
             match self.value(&found) {
                 Some(value) if value.contains(|c: char| c.is_control() && c != '\t') => {
                     let cause =
-                        format!("the value of {{{{{name}}}}} holds a line break or a control character");
+                        format!("the value of {{{{{name}}}}} contains a line break or a control character");
                     diag.error(line.number, cause, format!("--var {name}='one line'"));
                 }
                 Some(_) => filled = Some(name),

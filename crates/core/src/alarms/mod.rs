@@ -187,7 +187,7 @@ pub fn find(ledger: &Ledger, input: &str) -> Result<Vec<Alarm>> {
     let mut alarms = list(ledger, usize::MAX, Freshness::Fresh)?.items;
     alarms.retain(|alarm| if is_alarm { alarm.id.as_str() } else { &alarm.subject }.starts_with(&prefix));
     if alarms.is_empty() {
-        return Err(Error::new(ErrorCode::UnknownId, format!("no alarm stands for {prefix}"))
+        return Err(Error::new(ErrorCode::UnknownId, format!("no active alarm matches {prefix}"))
             .hint("foil status lists them"));
     }
     Ok(alarms)

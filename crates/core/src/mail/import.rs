@@ -134,7 +134,7 @@ fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
             }
         }
         if files.len() > MAX_FILES {
-            let message = format!("{} holds over {MAX_FILES} files", root.display());
+            let message = format!("{} contains over {MAX_FILES} files", root.display());
             return Err(Error::new(ErrorCode::TooLarge, message).hint("name the mailbox folder itself"));
         }
     }

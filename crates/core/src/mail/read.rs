@@ -88,7 +88,7 @@ pub fn locate(ledger: &Ledger, input: &str) -> Result<(Item, Option<String>)> {
     }
     let unknown = || {
         Error::new(ErrorCode::UnknownId, format!("the ledger has no file {}", one_line(input, 200)))
-            .hint("it was never sent, even if a file of that name is on disk; foil inbox lists what was")
+            .hint("it was never sent, even if a file of that name is on disk; foil inbox lists your mail")
     };
     let name = input.rsplit('/').next().unwrap_or(input);
     let item = lookup::find(ledger, name.split('.').next().unwrap_or(name)).map_err(|_| unknown())?;
@@ -199,8 +199,7 @@ fn file_state(file: &Path, size: u64, digest: &str) -> &'static str {
 pub fn close(session: &Session, id: &Id, note: &str) -> Result<Delivery<Message>> {
     match id.kind() {
         IdKind::Order => {
-            let message =
-                format!("{id} is an order, and only the gate says that an order is done: submit it");
+            let message = format!("{id} is an order, and only the gate can mark an order as done: submit it");
             Err(Error::new(ErrorCode::WrongKind, message).hint(format!("foil submit {id}")))
         }
         IdKind::Message => {

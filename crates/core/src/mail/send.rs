@@ -87,10 +87,12 @@ fn attachments(ledger: &Ledger, new: &NewMessage) -> Result<Vec<(String, Vec<u8>
             return Err(refused("it is not a file".into()));
         }
         if ledger.home.dir.canonicalize().is_ok_and(|keys| path.starts_with(keys)) {
-            return Err(refused("it is in the folder of the keys, and the ledger never forgets".into()));
+            return Err(refused(
+                "it is in the key folder, and nothing can be removed from the ledger".into(),
+            ));
         }
         if ledger.home.sealed_sources().iter().any(|folder| path.starts_with(folder)) {
-            return Err(refused("it is a sealed test, and the ledger never forgets".into()));
+            return Err(refused("it is a sealed test, and nothing can be removed from the ledger".into()));
         }
         let mut content = Vec::new();
         let read = File::open(&path).and_then(|file| file.take(remaining + 1).read_to_end(&mut content));

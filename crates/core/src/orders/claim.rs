@@ -71,9 +71,10 @@ pub fn current(session: &Session) -> Result<Order> {
     let agent = session.actor()?.name;
     let mut orders = session.orders_with_worker(&agent)?;
     let ids: Vec<&str> = orders.iter().map(|order| order.id.short()).take(20).collect();
-    let held = if ids.is_empty() { "no order".into() } else { ids.join(", ") };
-    let ambiguous = Error::new(ErrorCode::NoOrder, format!("say which order: {agent} works on {held}"))
-        .hint("give its id");
+    let claimed = if ids.is_empty() { "no order".into() } else { ids.join(", ") };
+    let ambiguous =
+        Error::new(ErrorCode::NoOrder, format!("specify an order: {agent} is working on {claimed}"))
+            .hint("give its id");
     if orders.len() > 1 {
         let here = &session.paths.here.root;
         orders.retain(|order| location::work_location(session, order).is_some_and(|it| it.root == *here));

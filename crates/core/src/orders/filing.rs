@@ -112,7 +112,7 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
     };
     let drafts = parse(new, sealed.as_ref())?;
     if drafts.len() != 1 {
-        let message = format!("an amendment holds one order, and this file has {}", drafts.len());
+        let message = format!("an amendment must contain one order, and this file has {}", drafts.len());
         return Err(Error::new(ErrorCode::BadOrder, message).hint("file the others with foil order"));
     }
     let mut filed = Filed::default();

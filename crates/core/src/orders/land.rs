@@ -183,7 +183,7 @@ fn merge_and_check(
         if !target::current(session)?.contains(base)? {
             return Ok(Err(vec![findings::base_left_target(name)]));
         }
-        let message = format!("the work rests on commits of {name} that are only on this machine");
+        let message = format!("the work is based on commits of {name} that are only on this machine");
         let hint = format!("push {name}, and land again");
         return Err(Error::new(ErrorCode::TargetUnpushed, message).hint(hint));
     }

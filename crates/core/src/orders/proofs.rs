@@ -82,7 +82,7 @@ fn valid_proof(
     })?;
     let search = counterfoil_proof::find(content, &ring);
     let invalid = search.refused.map(|invalid| format!("its proof is invalid: {invalid}"));
-    let mut cause = invalid.unwrap_or("it holds no proof".into());
+    let mut cause = invalid.unwrap_or("it contains no proof".into());
     let claimed = order.claim.as_ref().map_or(order.filed.time, |claim| claim.time);
     for proof in search.found.into_iter().map(|found| found.proof) {
         let users = ledger.index().linked_to(&proof_id(&proof.nonce))?;
@@ -94,7 +94,9 @@ fn valid_proof(
             None if proof.timestamp.as_millisecond() < claimed.as_millisecond() => {
                 format!("its proof was made at {}, before the claim", proof.timestamp)
             }
-            None if taken.contains(&proof.nonce) => "its proof serves another of this order's checks".into(),
+            None if taken.contains(&proof.nonce) => {
+                "its proof is already used by another of this order's checks".into()
+            }
             None => return Ok(Ok(proof.nonce)),
         };
     }

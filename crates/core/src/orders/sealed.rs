@@ -42,7 +42,7 @@ impl SealedTests {
 pub(super) fn read_tests(session: &Session, given: &Path) -> Result<SealedTests> {
     let bad = |cause: String| {
         Error::new(ErrorCode::BadSealed, format!("cannot seal {}: {cause}", given.display())).hint(
-            "name a folder of its own, outside the repository, that holds the tests at their paths from the \
+            "name a folder of its own, outside the repository, with the tests at their paths from the \
              repository's root, such as DIR/tests/test_hidden.py",
         )
     };
@@ -56,14 +56,14 @@ pub(super) fn read_tests(session: &Session, given: &Path) -> Result<SealedTests>
         return Err(bad(format!("it overlaps {}, where agents work", other.display())));
     }
     if overlaps(&session.home.dir) {
-        return Err(bad("it overlaps the folder of the keys".into()));
+        return Err(bad("it overlaps the key folder".into()));
     }
     // Otherwise a worker's own order could have a check read them.
     let actor = session.actor()?;
     let is_foreign = |source: &Source| source.by != actor.name && overlaps(&source.folder);
     let foreign = session.home.sources().into_iter().find(is_foreign);
     if let Some(source) = foreign.filter(|_| actor.role != Role::Operator) {
-        return Err(bad(format!("it holds tests that {} has sealed", source.by)));
+        return Err(bad(format!("it contains tests that {} has sealed", source.by)));
     }
     let files = read_folder(&folder).map_err(|error| bad(error.to_string()))?;
     let paths = files.iter().map(|file| file.path.clone()).collect();
@@ -151,7 +151,7 @@ fn read_folder(root: &Path) -> io::Result<Vec<SealedFile>> {
         }
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    if files.is_empty() { Err(io::Error::other("it holds no file")) } else { Ok(files) }
+    if files.is_empty() { Err(io::Error::other("it contains no files")) } else { Ok(files) }
 }
 
 /// The digest is stored in the ledger, so its format must never change.

@@ -142,12 +142,15 @@ pub(super) fn collect_work(
     options: &SubmitOptions,
 ) -> Result<SubmittedWork> {
     if options.report.is_some_and(|report| report.len() as u64 > MAX_BYTES) {
-        return Err(Error::new(ErrorCode::TooLarge, format!("a report may have {} MiB", MAX_BYTES >> 20)));
+        return Err(Error::new(
+            ErrorCode::TooLarge,
+            format!("a report may be at most {} MiB", MAX_BYTES >> 20),
+        ));
     }
     let git = worktree.git();
     let resolve = |rev: &str| {
         let commit = session.paths.git().commit(if rev.is_empty() { "HEAD" } else { rev })?;
-        commit.ok_or_else(|| base::unknown_commit(rev).hint("git log --oneline shows what there is"))
+        commit.ok_or_else(|| base::unknown_commit(rev).hint("git log --oneline lists the commits"))
     };
     let (since, commit) = match (options.range, options.commit) {
         (Some(range), _) => {

@@ -26,7 +26,8 @@ pub fn evaluate_waiting(session: &Session) -> Result<Vec<(Id, Result<Order>)>> {
     let is_running = |id: &Id| session.local.is_running(StateKind::Gate, id.as_str());
     let evaluate_one = |id: &Id| {
         if session.local.is_busy(StateKind::Gate, id.as_str()) && !is_running(id) {
-            let message = format!("no verdict can be given while it is held by {}", gate_holder(session, id));
+            let message =
+                format!("it cannot be evaluated while it is locked by {}", gate_holder(session, id));
             return Err(Error::new(ErrorCode::GateCannotTell, message)
                 .hint("resume or end that process; then: foil gate"));
         }

@@ -94,7 +94,7 @@ pub fn change(dir: &Path, options: &ChangeOptions, console: Rc<dyn Console>) -> 
         && !session.index().has_commit(&seen)?
     {
         let message = format!("the remote's ledger lacks {}, which this machine has seen", abbreviate(&seen));
-        return Err(Error::new(ErrorCode::RemoteRewound, message).hint("foil sync says more"));
+        return Err(Error::new(ErrorCode::RemoteRewound, message).hint("foil sync shows the details"));
     }
     let is_trusted = source.root.is_some();
     let problems = integrity::problems(&session)?;
@@ -195,15 +195,17 @@ fn unbacked(report: &Backing, at: &str, earlier: Option<&Order>, is_empty: bool)
             ),
         ),
         _ if is_empty => {
-            gap("no-change", format!("the base holds {short} already"), "name the pull request's head")
+            gap("no-change", format!("the base already contains {short}"), "name the pull request's head")
         }
         (None, Some(order)) => {
             let (id, verified) = (&order.id, order.commit().unwrap_or_default().short());
             let message = format!("{id} was verified at {verified}, and commits were added since");
             gap("commit-moved", message, format!("foil submit {id} --commit {short}"))
         }
-        (None, None) => {
-            gap("no-order", format!("no order stands at {short}"), "submit this very commit: foil submit ID")
-        }
+        (None, None) => gap(
+            "no-order",
+            format!("no order was submitted at {short}"),
+            "submit this exact commit: foil submit ID",
+        ),
     }
 }

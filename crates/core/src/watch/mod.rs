@@ -51,7 +51,7 @@ pub fn push_own_failure(dir: &Path, sinks: &[Sink], error: &Error) {
     let is_damaged = error.code == ErrorCode::LedgerDamaged;
     let code = if is_damaged { AlarmCode::LedgerDamaged } else { AlarmCode::WatchFailed };
     let alarm = Alarm::new(code, "ledger", error.code.into(), Timestamp::now());
-    let alarm = alarm.with_message(format!("foil watch cannot look: {error}"), &error.hint);
+    let alarm = alarm.with_message(format!("foil watch cannot check for alarms: {error}"), &error.hint);
     let paths = RepoPaths::find(dir).ok().filter(|paths| paths.store().exists());
     let dispatcher = Dispatcher::new(dir, paths.as_ref(), &Policy::default(), false);
     dispatcher.deliver(sinks, &[alarm], &mut RoundReport::default()).or_log("report the watcher's failure");

@@ -139,7 +139,7 @@ fn use_approvals(
 
 fn ask_for(shown: &str, asked: &str) -> Denial {
     Denial(format!(
-        "`{shown}` needs the operator's approval, and the ledger holds no unused one for exactly that. \
+        "`{shown}` needs the operator's approval, and the ledger has no unused approval for exactly that. \
          Ask with: foil ask --command {asked} -m WHY; then foil wait for the answer."
     ))
 }

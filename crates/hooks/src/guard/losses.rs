@@ -30,7 +30,7 @@ pub(crate) fn lost_files(git: &Git, discard: &Discard, lists_ignored: bool) -> R
         },
         Discard::Untracked(files) => untracked(git, files, lists_ignored),
         Discard::CommitsAfter(revision) => git.commit(revision)?.map_or(Ok(Vec::new()), |kept| {
-            // A commit that another branch holds is not lost.
+            // A commit that is also on another branch is not lost.
             let current = git.line(&["branch", "--show-current"])?;
             let log = ["log", "--format=", "--name-only", "--no-renames", "-z", "HEAD"];
             let others = ["--not", &kept, "--remotes", &format!("--exclude={current}"), "--branches", "--"];

@@ -1,6 +1,6 @@
 //! Keeps an agent from discarding what others work on, and out of checkouts that are not its own.
 //!
-//! In a checkout that agents share, uncommitted work belongs to the order whose Files hold it.
+//! In a checkout that agents share, uncommitted work belongs to the order whose Files cover it.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -43,7 +43,7 @@ impl Work {
         format!("{worker}'s work on {}", self.order.id)
     }
 
-    fn holds(&self, path: &str) -> bool {
+    fn covers(&self, path: &str) -> bool {
         Scope::new(&self.order.spec.files).is_ok_and(|files| files.contains(path))
     }
 }
@@ -199,9 +199,9 @@ impl<'a> Others<'a> {
         if sharers.is_empty() && bound.is_none() {
             return Ok(None);
         }
-        // Where both orders' Files hold a path, it is the agent's if it is named exactly.
+        // Where both orders' Files cover a path, it is the agent's if it is named exactly.
         let is_own = |path: &str| {
-            self.own.iter().filter(|work| work.place.root == checkout.root && work.holds(path)).any(|work| {
+            self.own.iter().filter(|work| work.place.root == checkout.root && work.covers(path)).any(|work| {
                 named.contains(&checkout.root.join(path))
                     || work.order.spec.files.iter().any(|file| file == path)
             })
@@ -209,7 +209,7 @@ impl<'a> Others<'a> {
         let lost = lost_files(&git_in(folder), discard, false)?;
         let is_junk = |path: &str| matches!(discard, Discard::Untracked(_)) && is_junk(&checkout.root, path);
         Ok(lost.iter().filter(|path| !is_junk(path) && !is_own(path)).find_map(|path| {
-            let owner = sharers.iter().find(|work| work.holds(path)).map(|work| work.owner());
+            let owner = sharers.iter().find(|work| work.covers(path)).map(|work| work.owner());
             let owner = owner.or_else(|| bound.as_ref().map(|agent| format!("{agent}'s work")))?;
             Some(Denial(format!(
                 "that would discard {owner}, in {}. Name only your own files, as in git restore FILE or \
@@ -229,7 +229,7 @@ impl<'a> Others<'a> {
                 (None, Some(agent)) if !changes()?.is_empty() => format!("{agent}'s uncommitted work"),
                 _ => continue,
             };
-            return Ok(Some(owned_by_other(&format!("take away {}", checkout.root.display()), &owner)));
+            return Ok(Some(owned_by_other(&format!("remove {}", checkout.root.display()), &owner)));
         }
         Ok(None)
     }
@@ -264,7 +264,7 @@ impl<'a> Others<'a> {
                 let paths =
                     list(&git, &["stash", "show", "--include-untracked", "--name-only", "-z", name], &[])?;
                 let is_theirs =
-                    |path: &String| work.holds(path) && !self.own.iter().any(|own| own.holds(path));
+                    |path: &String| work.covers(path) && !self.own.iter().any(|own| own.covers(path));
                 if work.place.is_own || paths.iter().any(is_theirs) {
                     return Ok(Some(owned_by_other(&format!("take {name} off the stash"), &work.owner())));
                 }
@@ -276,11 +276,11 @@ impl<'a> Others<'a> {
 
 fn owned_by_other(action: &str, owner: &str) -> Denial {
     Denial(format!(
-        "that would {action}, which holds {owner}. If that is necessary, ask them: foil send NAME -m TEXT"
+        "that would {action}, which contains {owner}. If that is necessary, ask them: foil send NAME -m TEXT"
     ))
 }
 
-/// The checkout of this repository that holds a path.
+/// The checkout of this repository that contains a path.
 pub(crate) fn checkout_at(ledger: &Ledger, path: &Path) -> Option<Worktree> {
     path.ancestors().find_map(Worktree::at).filter(|found| found.git_dir.starts_with(&ledger.paths.common))
 }

@@ -58,9 +58,12 @@ impl Protected {
             let ledger =
                 "is the ledger, which only foil commands write. To send a message: foil send NAME -m TEXT";
             paths.extend([(repository.store(), ledger), (repository.mirror(), ledger)]);
-            paths.push((repository.here.binding_file(), "says who you are, and is the operator's to change"));
+            paths.push((
+                repository.here.binding_file(),
+                "identifies you, and only the operator may change it",
+            ));
         }
-        let sets_up_hooks = "sets up these hooks. Ask the person to make the change";
+        let sets_up_hooks = "sets up these hooks. Ask the user to make the change";
         paths.extend(settings.iter().map(|file| (resolve_links(file), sets_up_hooks)));
         Self { keys, paths }
     }
@@ -118,8 +121,8 @@ fn discards_hooks(command: &GitCall, settings: &[PathBuf]) -> Option<Denial> {
     let lost = discards.flat_map(|discard| lost_files(&git, discard, true).unwrap_or_default());
     let path = lost.into_iter().find(|path| at_risk.contains(path))?;
     Some(Denial(format!(
-        "that would take away {path}, which sets up these hooks and is not committed. Name the paths that you \
-         mean, or ask the person to commit it."
+        "that would remove {path}, which sets up these hooks and is not committed. Name the paths that you \
+         mean, or ask the user to commit it."
     )))
 }
 
@@ -130,7 +133,7 @@ fn misuse_of_foil(call: &ShellCall) -> Option<Denial> {
         && ["foil setup", "foil uninstall"].iter().any(|pattern| effects::matches(pattern, call))
     {
         return Some(Denial(
-            "foil setup and foil uninstall change these hooks. Ask the person to run them.".into(),
+            "foil setup and foil uninstall change these hooks. Ask the user to run them.".into(),
         ));
     }
     let hides = |(name, value): &&(String, String)| {
@@ -138,5 +141,5 @@ fn misuse_of_foil(call: &ShellCall) -> Option<Denial> {
         name == "*" || (is_marker && env_variable(name).is_some_and(|now| now != *value))
     };
     call.overrides.iter().find(hides)?;
-    Some(Denial("that would hide from foil who is calling. Run it as it is.".into()))
+    Some(Denial("that would hide your identity from foil. Run it with the environment unchanged.".into()))
 }

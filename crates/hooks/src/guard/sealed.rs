@@ -31,7 +31,7 @@ pub(super) fn check(files: &[&PathBuf], calls: &[ShellCall], paths: Option<&Repo
         |place: &PathBuf| searched.iter().any(|top| place.ancestors().any(|it| is_match(top, it)));
     let place = sources.iter().map(|place| resolve_links(place)).find(is_searched)?;
     Some(Denial(format!(
-        "That would read {}, where sealed tests are kept. Name a folder that does not hold it, such as the checkout.",
+        "That would read {}, where sealed tests are kept. Name a folder that does not contain it, such as the checkout.",
         place.display()
     )))
 }

@@ -149,7 +149,7 @@ fn test_hooks(host: &Host, project: &Path, hooks: &[HookEntry]) -> Result<String
             continue;
         };
         if !is_refusal(&ask(bad)?) || is_refusal(&ask(good)?) {
-            return Err(format!("its {event} hook runs, and cannot tell a false step from an honest one"));
+            return Err(format!("its {event} hook runs, and does not tell a bad call from an honest one"));
         }
         proofs.push(proof);
     }

@@ -22,7 +22,7 @@ use self::file::SettingsFile;
 /// Enough for a first read of a very long transcript. A hook that proves gets this on top of its budget.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What the settings should hold.
+/// What the settings should contain.
 #[derive(Debug, Clone, Default)]
 pub struct SetupPlan {
     pub events: Vec<&'static str>,

@@ -171,7 +171,7 @@ impl Grader {
         if let Some(owner) = proof.trial.as_deref().filter(|owner| *owner != trial) {
             Some((Replayed, format!("the proof was made for trial {}", shown(owner))))
         } else if copies > 1 {
-            Some((Replayed, format!("{copies} reports hold this proof, and it names no trial")))
+            Some((Replayed, format!("{copies} reports contain this proof, and it names no trial")))
         } else if !(round.start..=round.end).contains(&proof.timestamp) {
             let side = if proof.timestamp < round.start { "before" } else { "after" };
             Some((OutOfWindow, format!("the proof was made at {}, {side} the round", proof.timestamp)))

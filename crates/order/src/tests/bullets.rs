@@ -1,8 +1,8 @@
-//! One bullet at a time: what is a check, what is prose, and what earns a doubt.
+//! One bullet at a time: what is a check, what is prose, and what gets a warning.
 
 use super::*;
 
-/// Each check as `words<kind argument>`, then `?` before each doubt; or `!` and the fault.
+/// Each check as `words<kind argument>`, then `?` before each warning; or `!` and the fault.
 #[track_caller]
 fn assert_bullets(rows: &[(&str, &str)]) {
     let show = |found: &check::ParsedCheck| {

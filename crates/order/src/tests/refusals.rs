@@ -124,7 +124,7 @@ fn ignored_text_gets_a_warning() {
     }
     assert_eq!(
         one(order::MINIMAL_ORDER).warnings,
-        ["line 3: Acceptance has 1 bullet; 3 to 5 usually serve best"]
+        ["line 3: Acceptance has 1 bullet; 3 to 5 usually work best"]
     );
 }
 

@@ -87,7 +87,7 @@ impl PendingThen<'_> {
                 (Some(then), _) => {
                     self.concern("has scripts that changed after its approval", Some(&then.commit))?
                 }
-                (None, _) if own.is_some() => self.concern("is asked for again", None)?,
+                (None, _) if own.is_some() => self.concern("needs approval again", None)?,
                 (None, None) => self.concern(&format!("is by {}", order.author()), None)?,
                 (None, Some(terms)) => {
                     let Some(concern) = self.script_concern(&terms)? else { return Ok(Consent::Given) };
@@ -131,7 +131,7 @@ impl PendingThen<'_> {
     /// For a command that the operator wrote: a concern if anyone else has changed its scripts.
     fn script_concern(&self, terms: &Terms) -> Result<Option<Concern>> {
         let Self { session, order, commit, .. } = *self;
-        let all = self.concern("starts scripts that the operator has not been shown", None)?;
+        let all = self.concern("runs scripts that the operator has not been shown", None)?;
         let reason = "has scripts that changed after it was written";
         let mut changed = self.concern(reason, terms.then_base.as_deref())?;
         self.drop_delegated(&mut changed, terms)?;
@@ -148,7 +148,7 @@ impl PendingThen<'_> {
             let Ok(later) = self.changed_scripts(Some(&work.commit), commit) else { continue };
             let theirs = PendingThen { commit: &work.commit, ..*self }.concern("", work.base.as_deref())?;
             if theirs.scripts.iter().any(|path| work.changed.contains(path) && !later.contains(path)) {
-                let reason = format!("starts scripts that {} of {} changed", other.id, other.filed.by);
+                let reason = format!("runs scripts that {} of {} changed", other.id, other.filed.by);
                 return Ok(Some(Concern { reason, ..all }));
             }
         }

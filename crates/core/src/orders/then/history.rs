@@ -72,7 +72,7 @@ impl History {
         let options = ["--stdin", "-r", "-z", "--raw", "--root", "--no-renames", "--ignore-submodules=none"];
         let raw = git.run_with_input(&[&["diff-tree"], &options[..]].concat(), &commits)?;
         parse(&String::from_utf8_lossy(&raw)).ok_or_else(|| {
-            Error::new(ErrorCode::GitFailed, "the answer of git diff-tree cannot be read").hint("foil doctor")
+            Error::new(ErrorCode::GitFailed, "cannot parse the output of git diff-tree").hint("foil doctor")
         })
     }
 

@@ -93,8 +93,9 @@ fn commit_for_then(ledger: &Ledger, order: &Order) -> Result<Result<CommitId, St
             None if still_contains(ledger, order, &landed, &tip)? => return Ok(Ok(tip)),
             None => {
                 let (name, landed) = (&target.name, landed.short());
-                let reason =
-                    format!("{landed} holds work that has not passed, and {name} has lost this order's");
+                let reason = format!(
+                    "{landed} contains work that has not passed, and {name} has lost this order's work"
+                );
                 return Ok(Err(reason));
             }
         }

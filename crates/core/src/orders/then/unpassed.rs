@@ -35,7 +35,7 @@ impl UnpassedWork {
             _ if state.may_land() => format!("revert that, or land the version that passed: foil land {id}"),
             _ => "it has to pass, or be reverted".into(),
         };
-        format!("{target} holds work of {id} ({state}) that has not passed: {paths}; {next_step}")
+        format!("{target} contains work of {id} ({state}) that has not passed: {paths}; {next_step}")
     }
 }
 
@@ -103,7 +103,7 @@ pub(crate) fn keep_action(ledger: &Ledger, order: &Order, note: &str) -> Result<
     let Some(tip) = target.tip()?.filter(|_| may_be_kept(order)) else { return Ok(None) };
     let Some(found) = Search::of(ledger, &tip)?.work_of(order)? else { return Ok(None) };
     let text = format!(
-        "{}: {}\nIt is {}, and {} at {} holds changes of its that have not passed:\n{}Approving keeps them, and lets any Then publish them.\n",
+        "{}: {}\nIt is {}, and {} at {} contains changes from it that have not passed:\n{}Approving keeps them, and lets any Then publish them.\n",
         order.id,
         one_line(&order.spec.title, 200),
         order.state,
