@@ -147,10 +147,10 @@ impl Generator<'_> {
             isolation: Isolation::None,
             ..Evaluation::empty(commit, [])
         };
-        let papers = ReceiptFiles { order: text.clone().into(), report: None };
+        let files = ReceiptFiles { order: text.clone().into(), report: None };
         self.write(&self.gate, &|draft| {
             let receipt =
-                orders::sign_receipt(&order, &papers, &evaluation, draft, &self.session.team()?, &self.gate)?;
+                orders::sign_receipt(&order, &files, &evaluation, draft, &self.session.team()?, &self.gate)?;
             let receipt = draft.add("outbox", &self.gate.name, &draft.name(id, "receipt.json"), &receipt);
             Ok(Action::Verdict { order: id.clone(), submission: 1, evaluation: evaluation.clone(), receipt })
         })?;
@@ -163,9 +163,9 @@ impl Generator<'_> {
         self.write(from, &|draft| {
             let text = draft.add("inbox", &to.name, &format!("{}.md", id.as_str()), body.as_bytes());
             let (id, to, subject, attachments) = (id.clone(), to.name.clone(), subject.clone(), Vec::new());
-            let letter =
+            let content =
                 MessageContent { id, to, subject, text, attachments, reply_to: None, fyi: false, head: None };
-            Ok(Action::Send { content: letter })
+            Ok(Action::Send { content })
         })?;
         self.write(to, &|_| Ok(Action::Read { message: id.clone() }))?;
         self.write(to, &|_| Ok(Action::Done { message: id.clone(), note: String::new() }))
