@@ -62,7 +62,7 @@ fn push_ledger(session: &Session, remote: &Remote, switch: bool) -> Result<()> {
         TipRelation::Behind => exchange.push_history()?,
         TipRelation::Diverged => {
             let message =
-                format!("{} of {} holds other history than this ledger", remote.reference, remote.name());
+                format!("{} of {} has a different history from this ledger", remote.reference, remote.name());
             return Err(Error::new(ErrorCode::RemoteTaken, message).hint(
                 "to work with that team, foil uninstall and then foil join; to keep both, use --branch NAME",
             ));
@@ -92,20 +92,15 @@ fn leave(session: &Session, identity: &SigningIdentity, departure: Departure) ->
 /// Pushes the commits that were submitted before the ledger had this remote.
 fn push_submitted_commits(session: &Session) -> Result<()> {
     let transport = sharing::transport(session, &session.remote()?)?;
-    for state in OrderState::IN_FLIGHT {
-        for order in session.index().orders_in(state, usize::MAX)? {
-            let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else {
-                continue;
-            };
-            let is_clean = |screened: SubmittedWork| {
-                screened.commit == work.commit && remote::reason(&screened).is_none()
-            };
-            let has_passed =
-                order.state.may_land() || order.state == OrderState::InReview || remote::is_released(&order);
-            if has_passed || orders::screen(session, &order, work.clone()).is_ok_and(is_clean) {
-                let pushed = transport.push_pin(&work.commit, &pin_name(order.id.as_str(), &work.commit));
-                pushed.map_err(|failure| failure.error.error()).or_log("push a submitted commit");
-            }
+    for order in orders::in_states(session, &OrderState::IN_FLIGHT)? {
+        let Some(work) = order.submission.as_ref().map(|submission| &submission.work) else { continue };
+        let is_clean =
+            |screened: SubmittedWork| screened.commit == work.commit && remote::reason(&screened).is_none();
+        let has_passed =
+            order.state.may_land() || order.state == OrderState::InReview || remote::is_released(&order);
+        if has_passed || orders::screen(session, &order, work.clone()).is_ok_and(is_clean) {
+            let pushed = transport.push_pin(&work.commit, &pin_name(order.id.as_str(), &work.commit));
+            pushed.map_err(|failure| failure.error).or_log("push a submitted commit");
         }
     }
     Ok(())
@@ -149,7 +144,7 @@ pub(crate) fn follow_move(session: &Session, wanted: &Remote) -> Result<()> {
         return switch_to(session, wanted);
     }
     let message =
-        format!("this repository's ledger does not go on at {} of {}", wanted.reference, wanted.name());
+        format!("this repository's ledger does not continue at {} of {}", wanted.reference, wanted.name());
     Err(Error::new(ErrorCode::AlreadyInitialised, message)
         .hint("foil remote show names its remote; to leave that team, first: foil uninstall"))
 }

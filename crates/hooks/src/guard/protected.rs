@@ -45,12 +45,8 @@ fn denial((path, reason): &(PathBuf, &str)) -> Denial {
 
 impl Protected {
     fn new(folder: &Path, repository: Option<&RepoPaths>, settings: &[PathBuf]) -> Self {
-        let holds_user_files = |home: &Path| {
-            std::env::home_dir()
-                .into_iter()
-                .chain([folder.into()])
-                .any(|own| resolve_links(&own).starts_with(home))
-        };
+        let own: Vec<PathBuf> = std::env::home_dir().into_iter().chain([folder.into()]).collect();
+        let holds_user_files = |home: &Path| own.iter().any(|own| resolve_links(own).starts_with(home));
         let keys: Vec<PathBuf> = match Home::from_environment().map(|home| resolve_links(&home.dir)) {
             // A FOIL_HOME that also holds the user's own files is guarded only in part.
             Ok(home) if holds_user_files(&home) => IN_HOME.map(|name| home.join(name)).into(),
@@ -62,9 +58,12 @@ impl Protected {
             let ledger =
                 "is the ledger, which only foil commands write. To send a message: foil send NAME -m TEXT";
             paths.extend([(repository.store(), ledger), (repository.mirror(), ledger)]);
-            paths.push((repository.here.binding_file(), "says who you are, and is the operator's to change"));
+            paths.push((
+                repository.here.binding_file(),
+                "identifies you, and only the operator may change it",
+            ));
         }
-        let sets_up_hooks = "sets up these hooks. Ask the person to make the change";
+        let sets_up_hooks = "sets up these hooks. Ask the user to make the change";
         paths.extend(settings.iter().map(|file| (resolve_links(file), sets_up_hooks)));
         Self { keys, paths }
     }
@@ -84,11 +83,8 @@ impl Protected {
 
     fn check_command(&self, call: &ShellCall) -> Option<Denial> {
         let check = |path: PathBuf, may_write: bool| {
-            if may_write {
-                self.check_write(&resolve_links(&path))
-            } else {
-                self.check_read(&resolve_links(&path))
-            }
+            let path = resolve_links(&path);
+            if may_write { self.check_write(&path) } else { self.check_read(&path) }
         };
         // A message may mention a path. `send` itself refuses an attachment from the key folder.
         let is_message =
@@ -125,8 +121,8 @@ fn discards_hooks(command: &GitCall, settings: &[PathBuf]) -> Option<Denial> {
     let lost = discards.flat_map(|discard| lost_files(&git, discard, true).unwrap_or_default());
     let path = lost.into_iter().find(|path| at_risk.contains(path))?;
     Some(Denial(format!(
-        "that would take away {path}, which sets up these hooks and is not committed. Name the paths that you \
-         mean, or ask the person to commit it."
+        "that would remove {path}, which sets up these hooks and is not committed. Name the paths that you \
+         mean, or ask the user to commit it."
     )))
 }
 
@@ -137,15 +133,13 @@ fn misuse_of_foil(call: &ShellCall) -> Option<Denial> {
         && ["foil setup", "foil uninstall"].iter().any(|pattern| effects::matches(pattern, call))
     {
         return Some(Denial(
-            "foil setup and foil uninstall change these hooks. Ask the person to run them.".into(),
+            "foil setup and foil uninstall change these hooks. Ask the user to run them.".into(),
         ));
     }
     let hides = |(name, value): &&(String, String)| {
         let is_marker = name == AGENT_VARIABLE || counterfoil_hosts::markers().any(|marker| marker == name);
         name == "*" || (is_marker && env_variable(name).is_some_and(|now| now != *value))
     };
-    call.overrides
-        .iter()
-        .find(hides)
-        .map(|_| Denial("that would hide from foil who is calling. Run it as it is.".into()))
+    call.overrides.iter().find(hides)?;
+    Some(Denial("that would hide your identity from foil. Run it with the environment unchanged.".into()))
 }
