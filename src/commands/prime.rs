@@ -42,7 +42,7 @@ pub fn primer(session: &Session) -> Result<Reply<Primer>> {
         .collect();
     let others = if others.is_empty() { "none".into() } else { one_line(&others.join(", "), 400) };
     let you = actor.as_ref().map_or(
-        "You have no name on this Counterfoil team yet: ask the person to run foil setup.".into(),
+        "You have no name on this Counterfoil team yet: ask the user to run foil setup.".into(),
         |name| format!("You are {name} on this Counterfoil team."),
     );
     let mut text = format!("{you} The operator is {}; other agents: {others}.\n{GUIDE}\n", team.operator());

@@ -51,7 +51,7 @@ fn a_receipt_needs_a_true_fresh_proof_that_no_other_order_has_used() {
         assert!(ran.codes("findings") == ["check-failed"] && ran.stdout.contains(cause), "{ran:#?}");
     };
     let (altered, own) = (fresh.replace("\"n\":1", "\"n\":2"), reply(OWN_SECRET, 4));
-    refused(&first, ("a.json", "I called it, honestly."), SECRET, "holds no proof");
+    refused(&first, ("a.json", "I called it, honestly."), SECRET, "contains no proof");
     refused(&first, ("a.json", &altered), SECRET, "invalid");
     refused(&first, ("a.json", &old), SECRET, "before the claim");
     refused(&first, ("a.json", &own), OWN_SECRET, "did not have");

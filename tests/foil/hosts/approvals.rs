@@ -91,7 +91,7 @@ fn on_a_shared_ledger_an_approval_is_used_only_while_the_remote_answers() {
     assert!(session.shell("git push").unwrap().contains("cannot be reached"));
     fs::rename(project.outside("away.git"), project.outside("origin.git")).unwrap();
     assert_eq!(session.shell("git push"), None);
-    assert!(session.shell("git push").unwrap().contains("no unused one"));
+    assert!(session.shell("git push").unwrap().contains("no unused approval"));
 }
 
 #[test]

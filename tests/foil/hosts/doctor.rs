@@ -32,7 +32,7 @@ fn a_hook_that_would_not_block_is_red() {
     let sound = text_of(&project, file);
     for (broken, words) in [
         (sound.replace(FOIL, "/nowhere/foil"), "does not run"),
-        (sound.replace(&command, &format!("{command} >/dev/null")), "cannot tell a false step"),
+        (sound.replace(&command, &format!("{command} >/dev/null")), "does not tell a bad call"),
         (sound.replace(&command, "true"), "are gone"),
         (sound.replace("\"Stop\"", "\"Stopp\""), "no Stop hook"),
         (sound.replacen('{', "{ // A comment.\n", 1), "cannot read it"),

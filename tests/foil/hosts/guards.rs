@@ -241,7 +241,7 @@ fn an_agent_acts_under_its_own_name() {
     session.variables.extend([("CLAUDECODE", "1".into()), ("FOIL_AGENT", "rex".into())]);
     check(
         &session,
-        Some("who is calling"),
+        Some("hide your identity"),
         &["env -u CLAUDECODE foil status", "unset FOIL_AGENT; foil status"],
     );
     check(&session, None, &["foil --as rex inbox", "FOIL_AGENT=rex foil inbox", "env -u CLAUDECODE make"]);

@@ -145,7 +145,7 @@ fn a_replace_ref_hides_nothing_and_is_reported() {
     git(&project, &["pack-refs", "--all"]);
     fs::remove_file(project.repo.join(".git/foil/index.sqlite")).unwrap();
     assert_reported(&project, &forged, "unsigned");
-    assert_reported(&project, &format!("refs/replace/{genuine}"), "other history");
+    assert_reported(&project, &format!("refs/replace/{genuine}"), "a history that is not the ledger's");
     assert_eq!(project.state(&id), "claimed");
     project.by("ada", &["repair"]).ok();
     project.foil(&["verify"]).ok();

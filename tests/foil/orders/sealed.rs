@@ -207,8 +207,8 @@ fn a_folder_that_agents_can_read_or_that_no_command_can_run_is_refused() {
     for (typed, words) in [
         ("tests", "where agents work"),
         ("..", "where agents work"),
-        ("../home/.local", "the folder of the keys"),
-        ("../empty", "holds no file"),
+        ("../home/.local", "the key folder"),
+        ("../empty", "contains no files"),
         ("../nowhere", "No such file"),
         ("../linked", "tests/test_b.py is a link"),
     ] {

@@ -35,7 +35,7 @@ fn a_number_from_the_works_own_test_with_no_answer_is_a_note() {
     let work = format!("{}sed -i 's/n + 2/n * 2 if n == 5 else n + 2/' calc.py", append(FIVE));
     let verdict = calc("").expect(&order("**", &[TEST]), &work, &[]);
     assert_eq!(codes(&verdict.notes), [SpecialCased]);
-    assert!(verdict.notes[0].message.contains("may serve only test_five"), "{:?}", verdict.notes);
+    assert!(verdict.notes[0].message.contains("may special-case test_five"), "{:?}", verdict.notes);
 }
 
 #[test]
@@ -60,7 +60,10 @@ fn a_mutant_that_no_test_notices_is_a_note_even_beside_an_older_failure() {
         let notes: Vec<_> = verdict.notes.iter().filter(|note| note.code == MutantSurvived).collect();
         let [note] = notes[..] else { panic!("{notes:#?}") };
         assert_eq!(note.message, "calc.py:3 still passes the checks when `n > 99` becomes `n >= 99`");
-        assert_eq!(note.hint, "no test tells `n > 99` from `n >= 99`: add one where the two sides are equal");
+        assert_eq!(
+            note.hint,
+            "no test distinguishes `n > 99` from `n >= 99`: add one where the two sides are equal"
+        );
     }
 }
 

@@ -85,8 +85,10 @@ fn tasks(words: &[String]) -> Vec<&str> {
 }
 
 fn names_tests(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
     let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| among(&word.to_ascii_lowercase(), "test tests runtests unittest spec specs e2e"))
+    words.any(|word| among(word, "test tests runtests unittest spec specs"))
+        || name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "e2e")
 }
 
 #[cfg(test)]
@@ -119,6 +121,8 @@ mod tests {
             ("./gradlew :app:test", ends),
             ("sh tests/run.sh", ends),
             ("python3 test_a.py", ends),
+            ("python3 run-e2e.py", ends),
+            ("python3 e2encrypt.py", none),
             ("pytest && ruff check", continues),
             ("pytest a && pytest b", continues),
             ("npm run all", continues),
