@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use counterfoil_core::alarms;
 use counterfoil_http::drift::{self, BaselineFile, DriftOptions, DriftReport};
-use counterfoil_model::alarm::{Alarm, AlarmCode};
 use counterfoil_model::text::shell_word;
-use jiff::Timestamp;
 
 use super::notary::{read, read_log};
 use super::prelude::*;
@@ -125,21 +123,18 @@ impl Drift {
     }
 }
 
-/// If there is a ledger, a site has one active alarm for as long as it has findings.
+/// Does nothing without a ledger.
 fn update_alarm(context: &Context, site: &str, report: &DriftReport) -> Result<()> {
     let session = match context.session() {
         Err(error) if matches!(error.code, ErrorCode::NoLedger | ErrorCode::NoRepository) => return Ok(()),
         opened => opened?,
     };
-    let active = alarms::raised(session, AlarmCode::Drift)?.into_iter().find(|alarm| alarm.subject == site);
-    match (active, report.findings.first()) {
-        (Some(alarm), None) if report.is_clean() => alarms::clear(session, &alarm),
-        (None, Some(first)) => {
-            let (now, findings) = (Timestamp::now(), count(report.findings.len(), "finding"));
-            let message = format!("{findings}; {} is {}", first.subject, first.code);
-            let alarm = Alarm::new(AlarmCode::Drift, site, &now.to_string(), now);
-            alarms::raise(session, alarm.with_message(message, format!("foil drift {}", shell_word(site))))
+    let findings = count(report.findings.len(), "finding");
+    match report.findings.first() {
+        Some(first) => {
+            alarms::drift::raise(session, site, format!("{findings}; {} is {}", first.subject, first.code))
         }
-        _ => Ok(()),
+        None if report.is_clean() => alarms::drift::clear(session, site),
+        None => Ok(()),
     }
 }

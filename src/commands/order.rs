@@ -127,6 +127,7 @@ fn reply(filed: Filed) -> Reply<Warned<Filing>> {
     if let Some(refusal) = refusal(&filed) {
         return refusal;
     }
+    let warnings = filed.all_warnings();
     let ids: Vec<_> = filed.orders.iter().map(|order| order.id.clone()).collect();
     let reply = if let [order] = &filed.orders[..] {
         view::order::step(order).map(Either::Left)
@@ -136,11 +137,12 @@ fn reply(filed: Filed) -> Reply<Warned<Filing>> {
         let more = (ids.len() > LISTED).then(|| "… (--json lists every id)".into());
         Reply::new(first, format!("filed {} orders", ids.len())).lines(lines.chain(more))
     };
-    reply.map(|first| Filing { first, ids, findings: Vec::new() }).warn(filed.warnings)
+    reply.map(|first| Filing { first, ids, findings: Vec::new() }).warn(warnings)
 }
 
 /// The reply when there are findings. Its JSON is an error with the code of the first one.
-pub fn refusal<T>(Filed { orders, findings, warnings }: &Filed) -> Option<Reply<T>> {
+pub fn refusal<T>(filed: &Filed) -> Option<Reply<T>> {
+    let (orders, findings, warnings) = (&filed.orders, &filed.findings, filed.all_warnings());
     let (_, first) = findings.first()?;
     let mut text = "refused, and nothing was recorded\n".to_owned();
     for run in findings.chunk_by(|a, b| a.0 == b.0) {
@@ -150,8 +152,9 @@ pub fn refusal<T>(Filed { orders, findings, warnings }: &Filed) -> Option<Reply<
     let ids = Vec::from_iter(orders.iter().map(|order| &order.id));
     let findings = Vec::from_iter(findings.iter().map(|(_, finding)| finding));
     let error = Error::new(ErrorCode::BadOrder, &first.message).hint(&first.hint).detail("id", ids.first());
-    let mut output =
-        ErrorOutput::from(error.detail("ids", ids).detail("findings", findings).detail("warnings", warnings));
+    let mut output = ErrorOutput::from(
+        error.detail("ids", ids).detail("findings", findings).detail("warnings", &warnings),
+    );
     output.error.code = first.code.to_string();
-    Some(Reply { warnings: warnings.clone(), ..Reply::with_body(Body::Error(output), text).exit(1) })
+    Some(Reply { warnings, ..Reply::with_body(Body::Error(output), text).exit(1) })
 }

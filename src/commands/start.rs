@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use counterfoil_core::orders;
 use counterfoil_core::orders::NewOrders;
+use counterfoil_model::error::LineError;
 use counterfoil_model::spec::Check;
 use counterfoil_model::verdict::FindingCode;
 use counterfoil_order::Problem;
@@ -59,7 +60,7 @@ impl Start {
         let mut filed =
             orders::file(session, &new).map_err(|error| without_line(&text, error))?.recorded()?;
         // Advice on writing Markdown is of no use to someone who wrote none.
-        filed.warnings.retain(|warning| warning.contains("overlap"));
+        filed.warnings.clear();
         filed.findings.iter_mut().for_each(|(_, finding)| name_flags(finding));
         if let Some(refusal) = super::order::refusal(&filed) {
             return Ok(refusal);
@@ -75,7 +76,7 @@ impl Start {
         if let Some(operator) = spec.review.filter(|_| self.review.is_none()) {
             reply = reply.line(format!("no check can fail without the work, so {operator} reviews it"));
         }
-        Ok(reply.map(|claim| Started { claim, ids: vec![order.id] }).warn(filed.warnings))
+        Ok(reply.map(|claim| Started { claim, ids: vec![order.id] }).warn(filed.all_warnings()))
     }
 
     fn checks(&self) -> Vec<Check> {
@@ -108,13 +109,12 @@ fn refusal(text: &str, problems: &[Problem]) -> Error {
     )
 }
 
-/// Filing begins a message with "line 5:" or "line 5 of the order".
+/// Names the flag in place of a line of the rendered order.
 fn without_line(text: &str, error: Error) -> Error {
-    let reworded = error.message.strip_prefix("line ").and_then(|rest| {
-        let (number, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-        Some(format!("{}{}", flag_at(text, number.parse().ok()?), rest.trim_start_matches(" of the order")))
-    });
-    reworded.into_iter().fold(error, Error::with_message)
+    match error.cause::<LineError>().map(|at| format!("{}: {}", flag_at(text, at.line), at.problem)) {
+        Some(message) => error.with_message(message),
+        None => error,
+    }
 }
 
 fn name_flags(finding: &mut Finding) {

@@ -65,7 +65,7 @@ fn a_worktree_in_a_repository_with_no_commit_starts_on_an_unborn_branch() {
     project.foil(&INIT).ok();
     let id = project.order("page.md", "");
     let worktree = project.by("rex", &["claim", &id, "--worktree"]).ok().text("worktree");
-    assert_eq!(project.git(&["-C", &worktree, "branch", "--show-current"]), format!("foil/{id}"));
+    assert_eq!(project.git(&["-C", &worktree, "branch", "--show-current"]), format!("foil/{}", &id[..10]));
     project.commit_in(worktree.as_ref(), "page.md");
     assert_eq!(project.git(&["-C", &worktree, "rev-list", "--count", "HEAD"]), "1");
 }

@@ -44,7 +44,7 @@ fn an_error_names_the_flag_and_no_line() {
         (&["--test", "true", "--files", "../a"], 2, "bad-order", "--files: "),
         (&["--test", "true", "--review", "nobody-here"], 2, "unknown-name", "--review: "),
         (&["--test", "true", "--review", "rex"], 2, "own-review", "--review: "),
-        (&["--test", "true", "--keep", &token], 2, "secret-found", "--keep holds"),
+        (&["--test", "true", "--keep", &token], 2, "secret-found", "--keep: found"),
         (&["--run", "true"], 1, "never-red", "for a refactor, use --keep"),
         (&["--keep", "false"], 1, "check-failed", "--run"),
     ] {

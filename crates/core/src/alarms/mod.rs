@@ -2,6 +2,7 @@
 
 mod clock;
 mod deadlock;
+pub mod drift;
 mod progress;
 mod remote;
 mod sinks;

@@ -45,7 +45,22 @@ pub struct Filed {
     pub orders: Vec<Order>,
     /// What the negative control found, with the title of its order.
     pub findings: Vec<(String, Finding)>,
+    /// Advice on the orders' text.
     pub warnings: Vec<String>,
+    /// Warnings that other orders may change the same files.
+    pub overlaps: Vec<String>,
+}
+
+impl Filed {
+    /// The first few warnings of each kind, and the number of the rest.
+    pub fn all_warnings(&self) -> Vec<String> {
+        let total = self.warnings.len() + self.overlaps.len();
+        let overlaps = &self.overlaps[..self.overlaps.len().min(MAX_WARNINGS)];
+        let advice = self.warnings.iter().take(2 * MAX_WARNINGS - overlaps.len());
+        let mut shown: Vec<String> = advice.chain(overlaps).cloned().collect();
+        shown.extend((total > shown.len()).then(|| format!("and {} more warnings", total - shown.len())));
+        shown
+    }
 }
 
 /// One order of a file, with everything resolved.
@@ -87,7 +102,7 @@ pub fn file(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>> {
                 return Ok(Delivery::Recorded(filed));
             }
             let specs: Vec<_> = prepared.iter().map(|order| (&order.id, &order.terms.spec)).collect();
-            filed.warnings.extend(overlap::overlaps(session, &specs, MAX_WARNINGS)?);
+            filed.overlaps = overlap::overlaps(session, &specs, MAX_WARNINGS)?;
             sealed.iter().try_for_each(|sealed| sealed::store_tests(session, sealed))?;
             append::append(session, &identity, Some(&intent), &decide)?
         }
@@ -99,7 +114,7 @@ pub fn file(session: &Session, new: &NewOrders) -> Result<Delivery<Filed>> {
         for order in filed.orders.iter().filter(|_| new.claim) {
             location::save_location(session, order, &session.paths.here, false);
         }
-        Ok(limit_warnings(filed))
+        Ok(filed)
     })
 }
 
@@ -143,7 +158,7 @@ pub fn amend(session: &Session, order: &Order, new: &NewOrders) -> Result<Filed>
         append::append(session, &identity, Some(&intent), &decide)?.recorded()?;
     }
     filed.orders.push(session.order(&order.id)?);
-    Ok(limit_warnings(filed))
+    Ok(filed)
 }
 
 fn prepare(session: &Session, drafts: &[Draft], warnings: &mut Vec<String>) -> Result<Vec<PreparedOrder>> {
@@ -285,19 +300,9 @@ fn with_digest(intent: Value, sealed: Option<&SealedTests>) -> Value {
 }
 
 /// Prefixes an error's message with the number of the line that contains `text`.
-fn at_line(draft: &Draft, text: &str, mut error: Error) -> Error {
+fn at_line(draft: &Draft, text: &str, error: Error) -> Error {
     let lines: Vec<&str> = draft.text.lines().collect();
     let line = draft.line + lines.iter().rposition(|line| line.contains(text)).unwrap_or(0);
-    error.message = format!("line {line}: {}", error.message);
-    error
-}
-
-fn limit_warnings(mut filed: Filed) -> Filed {
-    let (total, limit) = (filed.warnings.len(), 2 * MAX_WARNINGS);
-    if total > limit {
-        // Overlaps come last, and matter most.
-        filed.warnings.drain(MAX_WARNINGS..total - MAX_WARNINGS);
-        filed.warnings.push(format!("and {} more warnings", total - limit));
-    }
-    filed
+    let problem = error.message.clone();
+    error.with_message(format!("line {line}: {problem}")).on_line(line, problem)
 }

@@ -95,9 +95,9 @@ impl SecretGuard {
         let Some((what, range)) = by_shape.or_else(by_value) else { return Ok(()) };
         let (line, label) =
             (text[..range.start].matches('\n').count() + 1, one_line(&self.0.mask(label), 200));
-        Err(Error::new(ErrorCode::SecretFound, format!("line {line} of {label} holds {what}")).hint(
-            "nothing was recorded, since the ledger never forgets; remove it, or write <TOKEN> in its place",
-        ))
+        Err(Error::new(ErrorCode::SecretFound, format!("line {line} of {label} holds {what}"))
+            .hint("nothing was recorded, since the ledger never forgets; remove it, or write <TOKEN> in its place")
+            .on_line(line, format!("found {what}")))
     }
 
     fn check_fields(&self, field: &str, value: &Value) -> Result<()> {

@@ -53,6 +53,13 @@ impl Error {
         Self { message: message.into(), ..self }
     }
 
+    /// Records where in the user's text the problem is. The message is unchanged.
+    #[must_use]
+    pub fn on_line(self, line: usize, problem: impl Into<String>) -> Self {
+        let cause = LineError { line, problem: problem.into(), source: self.clone() };
+        Self { source: Some(Arc::new(cause)), ..self }
+    }
+
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: hint.into(), ..self }
@@ -90,6 +97,15 @@ impl From<serde_json::Error> for Error {
         let error = Self::new(ErrorCode::BadRecord, message).hint("foil verify checks the ledger");
         Self { source: Some(Arc::new(source)), ..error }
     }
+}
+
+/// A problem on one line of a text, for a front end that generated the text and names the place another way.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct LineError {
+    pub line: usize,
+    pub problem: String,
+    source: Error,
 }
 
 /// The rules' answer to an event that they do not allow.
