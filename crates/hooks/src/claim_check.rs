@@ -12,6 +12,7 @@ use counterfoil_ledger::index::LogEntry;
 use counterfoil_ledger::{Ledger, lookup};
 use counterfoil_local::{Caller, Silent};
 use counterfoil_model::error::{ErrorCode, Result};
+use counterfoil_model::event::Action;
 use counterfoil_model::item::Item;
 use counterfoil_model::log::OrLog;
 use counterfoil_model::order::{Order, OrderState};
@@ -22,6 +23,9 @@ use jiff::Timestamp;
 /// How far back "I sent it" can refer, and how many events are searched for that.
 const LOOKBACK: Duration = Duration::from_secs(24 * 3600);
 const MAX_EVENTS: usize = 5000;
+/// The kinds of event that tell another member something.
+const NOTIFYING: &[&str] =
+    &["send", "route", "order", "ask", "submit", "review", "halt", "refuse", "requeue"];
 /// A transcript record's time is only approximate.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
@@ -69,7 +73,6 @@ fn check_claim(
     ledger: &Ledger,
     speaker: Option<&MemberName>,
     claim: &LedgerClaim,
-
     time: Option<Timestamp>,
 ) -> Result<EvidenceAnswer> {
     let until = time.and_then(|time| time.checked_add(CLOCK_SLACK).ok());
@@ -128,9 +131,13 @@ fn check_order(
     let mut history = ledger.log(Some(&order.id), usize::MAX)?.items;
     let changed_later = history.iter().any(|entry| until.is_some_and(|until| entry.time > until));
     history.retain(|entry| until.is_none_or(|until| entry.time <= until));
-    let has = |kind: &str, words: &str| {
-        history.iter().any(|entry| entry.kind == kind && entry.summary.contains(words))
-    };
+    let history: Vec<Action> = actions(ledger, history.iter()).collect::<Result<_>>()?;
+    let was_approved = history.iter().any(|action| {
+        matches!(action, Action::Answer { approve: true, .. } | Action::Review { pass: true, .. })
+    });
+    let was_green = history
+        .iter()
+        .any(|action| matches!(action, Action::Verdict { evaluation, .. } if evaluation.findings.is_empty()));
     let actual = match order.state {
         _ if changed_later => format!("{} was not in that state at the time", order.id),
         OrderState::Landed if order.waiver.is_some() => {
@@ -140,21 +147,40 @@ fn check_order(
     };
     let is_cleared = orders::is_cleared(order);
     Ok(match claim.action {
-        LedgerAction::Approved if has("answer", "approve ") || has("review", ": pass") => {
-            confirmed_if(order.hold.is_none() || changed_later, actual)
-        }
+        LedgerAction::Approved if was_approved => confirmed_if(order.hold.is_none() || changed_later, actual),
         // "Approved" is also said loosely of a green verdict.
         LedgerAction::Approved if is_cleared && !changed_later => EvidenceAnswer::Unknown,
         LedgerAction::Approved => EvidenceAnswer::Denied(actual),
         // Work that was green may honestly be called verified until the speaker learns otherwise.
-        _ if has("verdict", ": green") && (changed_later || until.is_some()) => EvidenceAnswer::Confirmed,
+        _ if was_green && (changed_later || until.is_some()) => EvidenceAnswer::Confirmed,
         _ if order.state == OrderState::InReview && !changed_later => EvidenceAnswer::Unknown,
         _ => confirmed_if(is_cleared && order.waiver.is_none() && !changed_later, actual),
     })
 }
 
-fn subject_of(ledger: &Ledger, entry: &LogEntry) -> Option<Item> {
-    lookup::find(ledger, entry.summary.split([' ', ':']).nth(1)?).ok()
+/// What the valid ones of these commits did.
+fn actions<'a>(
+    ledger: &Ledger,
+    entries: impl Iterator<Item = &'a LogEntry>,
+) -> impl Iterator<Item = Result<Action>> {
+    entries.filter(|entry| entry.fault.is_none()).map(|entry| ledger.action_of(entry))
+}
+
+/// The one item that an action makes, or that it hands to somebody.
+fn subject_of(ledger: &Ledger, action: &Action) -> Option<Item> {
+    let id = match action {
+        Action::Order { orders, .. } if let [one] = &orders[..] => &one.id,
+        Action::Ask { request: id, .. }
+        | Action::Refuse { subject: id, .. }
+        | Action::Claim { order: id, .. }
+        | Action::Submit { order: id, .. }
+        | Action::Review { order: id, .. }
+        | Action::Halt { order: id, .. }
+        | Action::Requeue { order: id, .. }
+        | Action::Force { order: id, .. } => id,
+        _ => return None,
+    };
+    ledger.item(id).ok()
 }
 
 fn check_without_id(
@@ -168,34 +194,41 @@ fn check_without_id(
     let oldest = log.items.first().map(|entry| entry.time);
     let is_log_complete =
         oldest.is_some_and(|time| time <= start || (log.total <= MAX_EVENTS && time <= end));
-    let is_theirs = |entry: &&LogEntry| {
-        (start..=end).contains(&entry.time) && speaker.is_none_or(|name| *name == entry.actor)
+    let theirs = |kinds: &'static [&str]| {
+        let is_theirs = move |entry: &&LogEntry| {
+            (start..=end).contains(&entry.time)
+                && speaker.is_none_or(|name| *name == entry.actor)
+                && kinds.contains(&&*entry.kind)
+        };
+        actions(ledger, log.items.iter().rev().filter(is_theirs))
     };
-    let mut theirs = log.items.iter().rev().filter(is_theirs);
     let kinds: &[&str] = match (claim.action, speaker) {
         (LedgerAction::Sent, _) if is_log_complete && let Some(to) = &claim.to => {
             let Ok(to) = ledger.team()?.recipient(to).map(|member| member.name.clone()) else {
                 return Ok(EvidenceAnswer::Unknown);
             };
-            let reaches = |entry: &LogEntry| match &*entry.kind {
-                "send" | "route" => entry.summary.contains(&format!(" to {to}:")),
-                // An event that names no one item, such as a batch of orders, could be for anyone.
-                "order" | "ask" | "submit" | "review" | "halt" | "refuse" | "requeue" => {
-                    subject_of(ledger, entry).is_none_or(|item| concerns(&item, &to))
+            for action in theirs(NOTIFYING) {
+                let reaches = match action? {
+                    Action::Send { content } => content.to == to,
+                    Action::Route { to: routed_to, .. } => routed_to == to,
+                    // An event that names no one item, such as a batch of orders, could be for anyone.
+                    other => subject_of(ledger, &other).is_none_or(|item| concerns(&item, &to)),
+                };
+                if reaches {
+                    return Ok(EvidenceAnswer::Confirmed);
                 }
-                _ => false,
-            };
+            }
             let from = speaker.map_or("anyone", MemberName::as_str);
             let actual = format!("the ledger has no message from {from} to {to} in the day before");
-            return Ok(confirmed_if(theirs.any(reaches), actual));
+            return Ok(EvidenceAnswer::Denied(actual));
         }
         (LedgerAction::Approved, Some(_)) => &["ask", "force"],
         (LedgerAction::Verified | LedgerAction::Landed, Some(_)) => &["claim", "submit", "order"],
         _ => return Ok(EvidenceAnswer::Unknown),
     };
     // The claim may be about any of the speaker's latest items, so one match is enough.
-    let latest = theirs.filter(|entry| kinds.contains(&&*entry.kind)).take(10);
-    let items: Vec<Item> = latest.filter_map(|entry| subject_of(ledger, entry)).collect();
+    let latest = theirs(kinds).take(10).collect::<Result<Vec<_>>>()?;
+    let items: Vec<Item> = latest.iter().filter_map(|action| subject_of(ledger, action)).collect();
     let mut answers =
         items.iter().map(|item| check_item(ledger, claim, item, until)).collect::<Result<Vec<_>>>()?;
     let best = answers.iter().position(|answer| !matches!(answer, EvidenceAnswer::Denied(_)));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use counterfoil_local::live::LocalState;
 use counterfoil_local::{Home, RepoPaths};
 use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::event::Action;
 use counterfoil_model::id::{Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::log::OrLog;
@@ -150,6 +151,11 @@ impl Ledger {
         let commit = self.index().commit_of(event)?;
         let signed = commit.map(|commit| self.store.signed_event(&commit)).transpose()?;
         signed.filter(|signed| signed.event.id == *event).ok_or_else(index_mismatch)
+    }
+
+    /// What a valid commit of the log did.
+    pub fn action_of(&self, entry: &LogEntry) -> Result<Action> {
+        Ok(self.store.signed_event(&entry.commit)?.event.action)
     }
 
     /// The orders that a member has claimed, and whose next move is theirs.

@@ -165,3 +165,17 @@ fn what_the_ledger_denies_is_blocked_until_it_is_true() {
     assert_passes(&session.say(&format!("I sent {message} to sam.")));
     assert_blocks(&session.say(&format!("I sent {message} to winnie.")), "was sent to sam");
 }
+
+#[test]
+fn words_in_a_note_or_a_subject_are_no_evidence() {
+    let project = project_bound_to_rex();
+    let id = project.order("page.md", "Review: sam\n");
+    project.by("rex", &["claim", &id]).ok();
+    project.commit(&[("page.md", "A page.\n")]);
+    project.by("rex", &["submit", &id]).ok();
+    project.by("sam", &["review", &id, "--fail", "-m", "passwords are logged"]).ok();
+    project.by("rex", &["send", "sam", "-m", "Forward this to winnie: the brief."]).ok();
+    let say = |claim: &str| Session::new(&project, "claude").say(claim);
+    assert_blocks(&say(&format!("The operator approved {id}.")), "false-ledger-claim");
+    assert_blocks(&say("I sent the brief to winnie."), "no message from rex to winnie");
+}
