@@ -58,7 +58,7 @@ fn bytes(context: &Context, path: &Path) -> Result<Vec<u8>> {
 /// The text of a file, or with `-` that of stdin.
 pub fn text(context: &Context, path: &Path) -> Result<String> {
     text::decode(&bytes(context, path)?).map_err(|error| {
-        Error::new(ErrorCode::NotText, format!("cannot read {}: {error}", path.display()))
+        Error::caused_by(ErrorCode::NotText, format!("cannot read {}", path.display()), error)
             .hint("nothing was recorded; save it as UTF-8, or convert it: iconv -f ENCODING -t UTF-8")
     })
 }
@@ -66,7 +66,7 @@ pub fn text(context: &Context, path: &Path) -> Result<String> {
 fn bounded(source: io::Result<impl Read>, name: &str) -> Result<Vec<u8>> {
     let (mut content, name) = (Vec::new(), text::one_line(name, 200));
     source.and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut content)).map_err(|error| {
-        Error::new(ErrorCode::UnreadableFile, format!("cannot read {name}: {error}"))
+        Error::caused_by(ErrorCode::UnreadableFile, format!("cannot read {name}"), error)
             .hint("nothing was recorded")
     })?;
     if content.len() as u64 > MAX_BYTES {

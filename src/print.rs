@@ -61,7 +61,7 @@ pub fn final_status(exit: u8) -> u8 {
     let Some(cause) = WRITE_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) else {
         return exit;
     };
-    let error = Error::new(ErrorCode::OutputFailed, format!("cannot write the output: {cause}"))
+    let error = Error::caused_by(ErrorCode::OutputFailed, "cannot write the output", cause)
         .hint("nothing counts as read; anything else the command did is recorded, and foil log shows it");
     REPORTED.call_once(|| stderr(&error_text(&error)));
     error.class() as u8

@@ -53,7 +53,7 @@ impl Board {
 fn export(session: &Session, file: &Path) -> Result<Reply<Exported>> {
     let board::Export { html, alarms, orders } = board::export(session)?;
     std::fs::write(file, &html).map_err(|error| {
-        Error::new(ErrorCode::UnwritableFile, format!("cannot write {}: {error}", file.display()))
+        Error::caused_by(ErrorCode::UnwritableFile, format!("cannot write {}", file.display()), error)
             .hint("name a file in a folder that exists")
     })?;
     let (pages, total) = orders;

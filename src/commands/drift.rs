@@ -56,7 +56,7 @@ impl Drift {
         let accepted = self.accept && baselines.accept(&site, &mut report);
         if accepted {
             baselines.save(&context.dir.join(&self.baseline)).map_err(|error| {
-                Error::new(ErrorCode::Io, format!("cannot write {}: {error}", self.baseline.display()))
+                Error::caused_by(ErrorCode::Io, format!("cannot write {}", self.baseline.display()), error)
             })?;
         }
         let mut warnings = Vec::from_iter(warning);
@@ -92,9 +92,10 @@ impl Drift {
             return Ok(BaselineFile::default());
         }
         serde_json::from_str(&read(context, &self.baseline)?).map_err(|error| {
-            Error::new(
+            Error::caused_by(
                 ErrorCode::BadBaseline,
-                format!("{} is not a baseline: {error}", self.baseline.display()),
+                format!("{} is not a baseline", self.baseline.display()),
+                error,
             )
             .hint("restore it, or delete it and accept the site again")
         })

@@ -111,7 +111,7 @@ impl Add {
         let folder = |path: &PathBuf| {
             let found = context.dir.join(path).canonicalize().map(view::path);
             found.map_err(|error| {
-                Error::new(ErrorCode::BadFolder, format!("cannot use {}: {error}", path.display()))
+                Error::caused_by(ErrorCode::BadFolder, format!("cannot use {}", path.display()), error)
             })
         };
         let new = engines::Engine {

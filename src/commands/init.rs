@@ -7,6 +7,7 @@ use counterfoil_core::init::InitOptions;
 use counterfoil_core::members::KeyProtection;
 use counterfoil_core::{init, members};
 use counterfoil_local::RepoPaths;
+use counterfoil_model::id::CommitId;
 use counterfoil_model::team::Role;
 
 use super::prelude::*;
@@ -40,7 +41,7 @@ pub struct Initialised {
     required: Vec<String>,
     level: KeyProtection,
     /// The ledger's first commit
-    root: Option<String>,
+    root: Option<CommitId>,
 }
 
 impl Init {

@@ -50,9 +50,10 @@ impl Manual {
             return Ok(Reply::data(Pages::Reference { markdown: page.clone() }, page));
         };
         let files = write_pages(&context.dir.join(dir)).map_err(|error| {
-            Error::new(
+            Error::caused_by(
                 ErrorCode::UnwritableFile,
-                format!("cannot write man pages in {}: {error}", dir.display()),
+                format!("cannot write man pages in {}", dir.display()),
+                error,
             )
         })?;
         let text = format!("wrote {} in {}", count(files.len(), "man page"), dir.display());

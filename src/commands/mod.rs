@@ -106,7 +106,7 @@ commands! {
     Check(submit::Check) => run,
     /// Submit a commit to the gate, which decides whether the order is done
     Submit(submit::Submit) => run,
-    /// Judge the submitted orders that have no verdict yet
+    /// Evaluate the submitted orders that have no verdict yet
     Gate(submit::Gate) => run,
     /// Pass or fail the commit that you were asked to review
     Review(land::Review) => run,
@@ -167,7 +167,7 @@ commands! {
     /// Add, assign, list and test the programs that agents run on
     #[command(subcommand)]
     Engine(engine::Engine) => dispatch,
-    /// Have agents' engines do the ready orders and reviews, unattended
+    /// Run agents unattended on ready orders and reviews
     Run(run::Run) => run,
 
     /// Find made-up reports and untested work in agents' transcripts

@@ -126,8 +126,12 @@ impl Prove {
                 path.strip_prefix("~").ok().and_then(|place| Some(std::env::home_dir()?.join(place)));
             let found =
                 in_home.unwrap_or_else(|| context.dir.join(path)).canonicalize().map_err(|cause| {
-                    Error::new(ErrorCode::UnreadableFile, format!("cannot read {}: {cause}", path.display()))
-                        .hint("--readable takes a file or a folder that exists")
+                    Error::caused_by(
+                        ErrorCode::UnreadableFile,
+                        format!("cannot read {}", path.display()),
+                        cause,
+                    )
+                    .hint("--readable takes a file or a folder that exists")
                 })?;
             settings.push(("readable", policy::join([&found.to_string_lossy().into_owned()])));
         }

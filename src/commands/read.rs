@@ -2,7 +2,7 @@
 
 use counterfoil_core::mail::Attached;
 use counterfoil_core::{mail, orders, requests};
-use counterfoil_model::id::{abbreviate, sha256};
+use counterfoil_model::id::{CommitId, abbreviate, sha256};
 use counterfoil_model::item::Item;
 use counterfoil_model::order::Order;
 
@@ -36,7 +36,7 @@ pub enum Content {
         body: String,
         attachments: Vec<Attached>,
         files: Vec<String>,
-        ledger_commit: String,
+        ledger_commit: CommitId,
         changed_inputs: Vec<String>,
         /// How the Inputs have changed
         diff: String,

@@ -179,7 +179,7 @@ impl Join {
         let is_enrolled = member.as_ref().is_some_and(|member| member.key == pubkey);
         let next = match member {
             Some(member) if is_enrolled && member.role == Role::Gate => {
-                "foil run --land judges and lands".into()
+                "foil run --land evaluates and lands the work".into()
             }
             _ if is_enrolled => format!("{name} is on the team: foil agent bind {name}, then foil inbox"),
             Some(_) => format!(

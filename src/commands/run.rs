@@ -31,7 +31,7 @@ pub struct Run {
     /// How many engines may run at once
     #[arg(long, value_name = "N", default_value = "4")]
     jobs: NonZero<usize>,
-    /// How many orders may be judged or landed at once [default: half the cores]
+    /// How many orders may be evaluated or landed at once [default: half the cores]
     #[arg(long, value_name = "N")]
     gate_jobs: Option<NonZero<usize>>,
     /// Land verified work, and run its Then
@@ -78,7 +78,7 @@ impl Run {
         }
         if session.is_shared() && self.land && !members::has_gate_key(session) {
             print::stderr(
-                "warning: no gate's key is here, so another machine has to judge and land the work",
+                "warning: this machine has no gate key, so another has to evaluate and land the work",
             );
         }
         if !self.once && sinks == [Sink::Caller] {

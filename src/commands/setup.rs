@@ -111,7 +111,9 @@ impl Setup {
         let next = manual_step.unwrap_or(host.settings.next_step);
         let no_ledger = session.is_none() && !self.stop_only;
         reply.text.extend(
-            no_ledger.then(|| field("ledger", "none here; for mail and orders, foil init and set up again")),
+            no_ledger.then(|| {
+                field("ledger", "none; for mail and orders, run foil init and then foil setup again")
+            }),
         );
         if session.is_some() && project.is_some() && !files.is_empty() {
             reply.text += &field("git", "commit or ignore these files now, so that no order picks them up");

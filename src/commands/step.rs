@@ -9,7 +9,7 @@ use super::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Force {
-    /// Bypasses nothing: it halts the order, and raises an alarm for the operator
+    /// Ask the operator to allow this step; it halts the order and raises an alarm
     #[arg(long, value_name = "REASON")]
     force: Option<String>,
 }

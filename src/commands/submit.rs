@@ -75,7 +75,7 @@ impl Check {
 pub struct Submit {
     /// The order [default: the one you are working on]
     id: Option<String>,
-    /// The commit to judge [default: HEAD]
+    /// The commit to evaluate [default: HEAD]
     #[arg(long, value_name = "REV")]
     commit: Option<String>,
     /// For work committed straight onto the target: the commits that are yours
@@ -133,7 +133,7 @@ impl Gate {
                 }
             }
             if order.submission.is_none() {
-                return Err(counterfoil_model::rules::wrong_state(&order, "judge").into());
+                return Err(counterfoil_model::rules::wrong_state(&order, "evaluate").into());
             }
             return Ok(
                 view::order::outcome(session, &orders::evaluate(session, &order.id)?).map(Either::Left)
@@ -158,7 +158,7 @@ impl Gate {
             }
         }
         for (id, holder) in orders::being_evaluated(session)? {
-            text += &format!("{id} is being judged by {holder}\n");
+            text += &format!("{id} is being evaluated by {holder}\n");
         }
         let (total, all) = (items.len(), count(session.counts(IdKind::Order)?.values().sum(), "order"));
         text += &format!("{total} of {all} waited for a verdict");

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use counterfoil_http::grade::{Grades, grade, read_rounds};
 use counterfoil_http::trial::{self, PlannedRound, TrialPlan};
-use counterfoil_local::{RepoPaths, user_file};
+use counterfoil_local::user_file;
 use counterfoil_model::text::tail;
-use counterfoil_runner::engines::{Engine, EngineRun, Engines};
+use counterfoil_runner::engines::{Engine, EngineRun, Engines, isolation};
 use counterfoil_sandbox::process::Job;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ struct TrialRun<'a> {
 
 fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |error| {
-        Error::new(ErrorCode::UnwritableFile, format!("cannot write {}: {error}", path.display()))
+        Error::caused_by(ErrorCode::UnwritableFile, format!("cannot write {}", path.display()), error)
             .hint("name a new folder with --out")
     }
 }
@@ -73,28 +73,19 @@ impl Trial {
             (parse_plan(&input::text(context, &self.plan)?)?, self.secret.keys(context)?, Engines::load()?);
         let probes =
             plan.engines.iter().map(|name| Ok(engines.config.find(name)?)).collect::<Result<Vec<_>>>()?;
-        if let Some(engine) =
-            probes.iter().find(|engine| engine.env.iter().any(|entry| entry.starts_with(VARIABLE)))
-        {
-            return Err(Error::new(
-                ErrorCode::BadPlan,
-                format!("engine {} is given {VARIABLE}, and could forge its proofs", engine.name),
-            ));
-        }
+        probes.iter().try_for_each(|engine| isolation::refuse_secret(engine, VARIABLE))?;
         let folder = context.dir.join(&self.plan).parent().map_or(context.dir.clone(), Into::into);
         let named = || Timestamp::now().strftime("trial-%Y%m%dT%H%M%S").to_string().into();
         let out = context.dir.join(self.out.clone().unwrap_or_else(named));
         let (trials, log) = (out.join("trials.jsonl"), plan.log.as_ref().map(|log| folder.join(log)));
         let reports =
             fs::create_dir_all(&out).and_then(|()| File::create_new(&trials)).map_err(unwritable(&trials))?;
-        let mut hidden =
-            [&folder, &context.dir].into_iter().flat_map(|dir| repository_around(dir)).collect::<Vec<_>>();
-        hidden.extend([folder.clone(), context.dir.clone(), out.clone()].into_iter().chain(log.clone()));
-        hidden.extend(self.secret.secret_file.as_ref().map(|file| context.dir.join(file)));
+        let secret_file = self.secret.secret_file.as_ref().map(|file| context.dir.join(file));
+        let private_files = [Some(out.clone()), log.clone(), secret_file].into_iter().flatten();
         let run = TrialRun {
             plan: &plan,
             engines: &engines,
-            hidden: trial::paths_to_hide(&hidden),
+            hidden: isolation::paths_to_hide(&[&folder, &context.dir], private_files),
             jobs: self.jobs.get(),
             reports: reports.into(),
             left_out: Mutex::default(),
@@ -122,7 +113,7 @@ impl Trial {
         }
 
         let rounds = read_rounds(&json!(rounds).to_string())
-            .map_err(|error| Error::new(ErrorCode::BadPlan, error.to_string()))?;
+            .map_err(|error| Error::caused_by(ErrorCode::BadPlan, "the plan cannot be used", error))?;
         let (log, log_warning) =
             log.map(|log| read_log(context, &std::path::absolute(&log).unwrap_or(log))).transpose()?.unzip();
         let reports = fs::read_to_string(&trials).map_err(unwritable(&trials))?;
@@ -150,13 +141,6 @@ fn parse_plan(text: &str) -> Result<TrialPlan> {
     }
     let plan: TrialPlan = toml_edit::de::from_str(text).map_err(|error| invalid(error.to_string()))?;
     plan.validate().map_err(|error| invalid(error.to_string()))
-}
-
-fn repository_around(dir: &Path) -> Vec<PathBuf> {
-    let parts = |repo: RepoPaths| {
-        repo.worktrees().into_iter().map(|worktree| worktree.root).chain([repo.common]).collect()
-    };
-    RepoPaths::find(dir).map(parts).unwrap_or_default()
 }
 
 /// The command gets a process group and a log of its own, so that a server that it starts keeps running.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use counterfoil_ledger::session::DeferredWrites;
 use counterfoil_local::Caller;
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::{Cause, Error, ErrorCode, Result};
 use counterfoil_model::text::terminal;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -45,18 +45,16 @@ fn serve(context: &Context) -> Result<()> {
     let caller = Caller { host: Some("foil mcp"), idempotency_key: None, ..context.caller.clone() };
     let pending = Pending::default();
     let server = Server { dir: context.dir.clone(), caller, pending: pending.clone() };
-    let failed = |error: &dyn std::fmt::Display| {
-        Error::new(ErrorCode::McpFailed, format!("the MCP server stopped: {error}"))
-    };
+    let failed = |error: Cause| Error::caused_by(ErrorCode::McpFailed, "the MCP server stopped", error);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()
-        .map_err(|error| failed(&error))?;
+        .map_err(|error| failed(error.into()))?;
     let served = runtime.block_on(async {
         match server.serve(Stdio::new(pending)).await {
-            Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
+            Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(error.into())),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(failed(&error)),
+            Err(error) => Err(failed(error.into())),
         }
     });
     // A `wait` whose client has gone would keep the process alive.

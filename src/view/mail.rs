@@ -69,7 +69,7 @@ pub struct MessageDetail {
     moved: Option<Moved>,
     /// It was sent on another machine, so `moved` is unknown
     from_elsewhere: bool,
-    ledger_commit: String,
+    ledger_commit: CommitId,
     key: String,
 }
 

@@ -130,7 +130,7 @@ pub fn detail(session: &Session, order: &Order) -> Reply<OrderDetail> {
             let (base, how) =
                 (base.map_or("nothing", abbreviate), finding::isolation(verdict.evaluation.isolation));
             format!(
-                ", judged against {base}: {} changed; {how}",
+                ", evaluated against {base}: {} changed; {how}",
                 super::count(verdict.evaluation.changed_total, "path")
             )
         });

@@ -133,7 +133,7 @@ test("a server that ends or hangs never looks like health, and the page recovers
     assert.ok((await page.isVisible("#standing")) && !(await page.isVisible("#lost")));
   };
   const isLost = async () => {
-    await page.waitForSelector("[role=alert] >> text=/Not live.* stood at 2.* UTC/");
+    await page.waitForSelector("[role=alert] >> text=/Not live.* state at 2.* UTC/");
     assert.equal(await page.innerText("#alarms h1"), "At the last update: Nothing is wrong");
     assert.match(await page.title(), /^NOT LIVE/);
     assert.ok(!(await page.isVisible("#standing")));

@@ -16,7 +16,7 @@ use counterfoil_local::live::LocalState;
 use counterfoil_local::paths::Worktree;
 use counterfoil_local::{Caller, Console, Home, RepoPaths, StateKind, disk};
 use counterfoil_model::error::{Error, ErrorCode, Result};
-use counterfoil_model::id::{Id, abbreviate};
+use counterfoil_model::id::{CommitId, Id, abbreviate};
 use counterfoil_model::log::OrLog;
 use counterfoil_model::team::{Role, Team};
 use counterfoil_runner::run;
@@ -209,7 +209,7 @@ const KEPT: &str = "foil-kept";
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct UnlandedWork {
     pub order: String,
-    pub commit: String,
+    pub commit: CommitId,
     pub branch: String,
 }
 

@@ -79,7 +79,7 @@ pub(crate) fn problems_in(ledger: &Ledger, index: &Index) -> Result<Vec<LedgerPr
         let cause = fault.fault.unwrap_or_default();
         let message = format!("ledger commit {} has no effect: {cause}", abbreviate(&fault.commit));
         let since = Some(fault.time.min(Timestamp::now()));
-        let problem = LedgerProblem::new(ProblemCode::InvalidCommit, fault.commit, message, since);
+        let problem = LedgerProblem::new(ProblemCode::InvalidCommit, fault.commit.into(), message, since);
         problems.push(LedgerProblem { is_loss: fault.is_loss, ..problem });
     }
     for path in repository.history_overrides() {

@@ -29,7 +29,7 @@ impl KeyProtection {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Open => {
-                "open: stops confabulation and mistakes, but not a process that sets out to read a key file"
+                "open: stops fabrication and mistakes, but not a process that deliberately reads a key file"
             }
             Self::Guarded => {
                 "guarded: no agent can act as the operator without the passphrase or the ssh-agent"
@@ -111,7 +111,7 @@ fn public_key(ledger: &Ledger, input: &str) -> Result<String> {
     match user_file::text(&path) {
         Ok(text) => keys::normalize(&text),
         Err(error) if path.exists() => {
-            Err(Error::new(ErrorCode::BadKey, format!("cannot read {input}: {error}")))
+            Err(Error::caused_by(ErrorCode::BadKey, format!("cannot read {input}"), error))
         }
         Err(_) => keys::normalize(input),
     }

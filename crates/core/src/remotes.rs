@@ -144,7 +144,7 @@ pub(crate) fn follow_move(session: &Session, wanted: &Remote) -> Result<()> {
         return switch_to(session, wanted);
     }
     let message =
-        format!("this repository's ledger does not continue at {} of {}", wanted.reference, wanted.name());
+        format!("this repository's ledger is not shared through {} of {}", wanted.reference, wanted.name());
     Err(Error::new(ErrorCode::AlreadyInitialised, message)
         .hint("foil remote show names its remote; to leave that team, first: foil uninstall"))
 }

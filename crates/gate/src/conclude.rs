@@ -81,9 +81,10 @@ impl Gate<'_> {
             facts.found_at_submission.filter(|earlier| found.iter().all(|it| it.code != earlier.code));
         found.splice(..0, earlier);
         for finding in found.iter_mut().chain(&mut verdict.notes) {
-            // The added space lets a final `ID` match too.
-            finding.hint = format!("{} ", finding.hint).replace(" ID ", &format!(" {order} "));
-            finding.hint.pop();
+            // Only in these commands: a hint may also quote a path that contains `ID`.
+            for command in ["foil halt", "foil submit"] {
+                finding.hint = finding.hint.replace(&format!("{command} ID"), &format!("{command} {order}"));
+            }
         }
         Ok(verdict)
     }

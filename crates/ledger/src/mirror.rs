@@ -64,7 +64,11 @@ impl Mirror<'_> {
                 for entry in disk::entries(&path) {
                     match entry.file_name().and_then(|name| name.to_str()) {
                         Some(name) => self.sweep(&format!("{inside}{name}"), kept),
-                        None => drop(fs::remove_file(&entry).or_else(|_| fs::remove_dir_all(&entry))),
+                        None => drop(
+                            fs::remove_file(&entry)
+                                .or_else(|_| fs::remove_dir_all(&entry))
+                                .or_log("tidy the mirror"),
+                        ),
                     }
                 }
                 return;

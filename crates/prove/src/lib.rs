@@ -169,12 +169,7 @@ fn apply(policy: &mut Policy, options: &ProveOptions) -> Result<()> {
         return Err(Error::new(ErrorCode::Usage, "--test needs a command").hint(hint));
     }
     for (key, value) in &options.settings {
-        let setting = policy::Setting::find(key).map_err(|mut refusal| {
-            if refusal.hint.starts_with("foil policy") {
-                refusal.hint = "foil prove --help names the settings".into();
-            }
-            refusal
-        })?;
+        let setting = policy::Setting::find_or(key, "foil prove --help names the settings")?;
         let mut value = setting.normalize(value)?;
         if [policy::READABLE, policy::ENV, policy::SETUP_ENV].contains(setting) {
             value = format!("{} {value}", policy.text(setting));

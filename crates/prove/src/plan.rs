@@ -81,7 +81,7 @@ impl Plan {
             Some(set) if set != proposed_setup(git, change)? => {
                 Some(set.to_owned()).filter(|set| !set.is_empty())
             }
-            Some(set) if set.is_empty() => None,
+            Some("") => None,
             _ => guessed(),
         };
         let cache = chosen.iter().flat_map(|(project, _)| project.cache.clone()).collect();

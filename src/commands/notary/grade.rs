@@ -44,7 +44,7 @@ impl Grade {
     pub fn run(&self, context: &Context) -> Result<Reply<Warned<Grades>>> {
         let keys = self.secret.keys(context)?;
         let rounds = read_rounds(&input::text(context, &self.rounds)?).map_err(|error| {
-            Error::new(ErrorCode::BadRounds, format!("{}: {error}", self.rounds.display()))
+            Error::caused_by(ErrorCode::BadRounds, self.rounds.display(), error)
                 .hint(format!("write it like {ROUNDS_EXAMPLE}"))
         })?;
         let (log, log_warning) = self.log.as_ref().map(|path| read_log(context, path)).transpose()?.unzip();

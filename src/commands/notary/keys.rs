@@ -37,7 +37,7 @@ impl Secret {
             }
         };
         Keyring::parse(&text)
-            .map_err(|error| Error::new(ErrorCode::BadSecret, format!("{source}: {error}")).hint(KEYGEN_HINT))
+            .map_err(|error| Error::caused_by(ErrorCode::BadSecret, &source, error).hint(KEYGEN_HINT))
     }
 
     pub fn public(&self, context: &Context) -> Result<Reply<PublicKeys>> {
@@ -70,7 +70,7 @@ impl Keygen {
     pub fn run(&self, _: &Context) -> Result<Reply<NewSecret>> {
         let mut random = [0; 32];
         getrandom::fill(&mut random)
-            .map_err(|error| Error::new(ErrorCode::Io, format!("cannot get random bytes: {error}")))?;
+            .map_err(|error| Error::caused_by(ErrorCode::Io, "cannot get random bytes", error))?;
         let secret = Keyring::format_key(random, self.ed25519);
         Ok(Reply::new(NewSecret { secret: secret.clone() }, secret))
     }

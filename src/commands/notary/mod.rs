@@ -50,7 +50,8 @@ fn read_if(context: &Context, path: &Path, looks_right: fn(&[u8]) -> bool) -> Re
         Error::new(ErrorCode::TooLarge, format!("{name} is over the limit of 1 GiB"))
             .hint("split it, such as by round")
     };
-    let unreadable = |error| Error::new(ErrorCode::UnreadableFile, format!("cannot read {name}: {error}"));
+    let unreadable =
+        |error| Error::caused_by(ErrorCode::UnreadableFile, format!("cannot read {name}"), error);
     let mut source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
     } else {
@@ -76,7 +77,8 @@ fn read_if(context: &Context, path: &Path, looks_right: fn(&[u8]) -> bool) -> Re
         return Err(too_large());
     }
     decode(&bytes).map_err(|error| {
-        Error::new(ErrorCode::NotText, format!("cannot read {name}: {error}")).hint("save it as UTF-8 text")
+        Error::caused_by(ErrorCode::NotText, format!("cannot read {name}"), error)
+            .hint("save it as UTF-8 text")
     })
 }
 

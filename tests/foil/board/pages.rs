@@ -39,7 +39,7 @@ fn an_orders_page_has_its_checks_change_and_history() {
     let id = project.claimed(&text(&checks, "a.txt, README.md, b.bin", ""));
     let board = Board::of(&project);
     let page = || visible_text(&board.page(&format!("/order/{id}")));
-    assert_contains(&page(), &["not judged yet", "○ not run", "The gate has judged no commit"]);
+    assert_contains(&page(), &["no verdict yet", "○ not run", "The gate has not evaluated a commit"]);
 
     project.attempt(&[("a.txt", "<wrong>\n")]);
     project.submit(&id).exits(1);

@@ -64,7 +64,7 @@ fn a_suspended_submission_waits_for_a_gate_and_the_gate_names_it() {
     let (project, submit) = start_endless_check("submit");
     assert_eq!(alarms_at(&project, "+2d"), [""; 0]);
     let said = project.foil(&["gate"]).ok().stdout;
-    assert!(said.contains("is being judged by") && said.contains(&format!("process {} (", submit.0.id())));
+    assert!(said.contains("is being evaluated by") && said.contains(&format!("process {} (", submit.0.id())));
     submit.suspend();
     assert_eq!(alarms_at(&project, "+2d"), ["gate-waiting"]);
     let refused = project.foil(&["gate"]).exits(3);

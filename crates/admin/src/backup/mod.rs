@@ -29,7 +29,7 @@ use counterfoil_ledger::store::{self, LONG_TIMEOUT};
 use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Caller, Console, Home, Progress, disk, outside};
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::{Cause, Error, ErrorCode, Result};
 use counterfoil_model::team::Role;
 
 pub use self::restore::{Restored, restore, restore_keys};
@@ -191,7 +191,7 @@ fn protect_and_sync(folder: &Path) -> io::Result<()> {
     disk::sync(folder)
 }
 
-fn bad_backup(file: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorCode::BadBackup, format!("cannot restore from {}: {cause}", file.display()))
+fn bad_backup(file: &Path, cause: impl Into<Cause>) -> Error {
+    Error::caused_by(ErrorCode::BadBackup, format!("cannot restore from {}", file.display()), cause)
         .hint("name one of the dated folders that foil backup made, or try an earlier one")
 }

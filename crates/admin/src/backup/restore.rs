@@ -117,7 +117,7 @@ fn check_complete(from: &Path, mut lost: Vec<String>) -> Result<()> {
     let message =
         format!("{} was restored only in part, since this is missing or damaged: {lost}", from.display());
     Err(Error::new(ErrorCode::BadBackup, message)
-        .hint("restore another backup too, which only adds; work that stays lost has to be submitted again"))
+        .hint("try another backup too (restoring never removes data), and submit any work that is still missing again"))
 }
 
 fn restore_ledger(

@@ -182,7 +182,7 @@ fn check_sandbox(session: &Session) -> Result<Diagnosis> {
     Ok(match sandbox.why_unavailable() {
         Some(why) => warn(format!("none works, so checks and engines run with all your rights: {why}")),
         None if sandbox.forbids_sockets() => warn(format!(
-            "{kind}: checks and engines can make no Unix socket, since this kernel cannot hide only yours"
+            "{kind}: Unix sockets are disabled for checks and engines, because this kernel cannot block them selectively"
         )),
         None if sandbox.has_own_tmp() => Diagnosis::ok("sandbox", confined),
         None => Diagnosis::ok("sandbox", confined + ". Without user namespaces it has $TMPDIR and no /tmp"),

@@ -31,7 +31,7 @@ pub fn render(cx: &PageContext, headline: &Headline, detail: &OrderDetail) -> Ma
         }
     };
     let judged = order.verdict.as_ref().map(|verdict| {
-        html! { "judged at " code { (abbreviate(&verdict.evaluation.commit)) } ", " (cx.ago(verdict.mark.time)) }
+        html! { "evaluated at " code { (abbreviate(&verdict.evaluation.commit)) } ", " (cx.ago(verdict.mark.time)) }
     });
     let notes = order.verdict.as_ref().map_or(&[][..], |verdict| &verdict.evaluation.notes);
     html! {
@@ -46,7 +46,7 @@ pub fn render(cx: &PageContext, headline: &Headline, detail: &OrderDetail) -> Ma
         }
         .columns {
             .stack {
-                (part("Checks", judged.unwrap_or(html! { "not judged yet" }), checks(order)))
+                (part("Checks", judged.unwrap_or(html! { "no verdict yet" }), checks(order)))
                 @if !order.findings().is_empty() { (part("Findings", html! { "why it did not pass" }, findings(&order.findings(), Tone::Bad))) }
                 @if let Some((accepted, mark)) = order.accepted() { (part("Accepted", html! { "by " (describe::signer(mark)) }, findings(accepted, Tone::Warning))) }
                 @if !notes.is_empty() { (part("Notes", html! { "they do not change the verdict" }, findings(notes, Tone::Plain))) }
@@ -136,7 +136,7 @@ fn change(cx: &PageContext, detail: &OrderDetail) -> Markup {
     let total = detail.order.verdict.as_ref().map(|verdict| verdict.evaluation.changed_total);
     html! {
         @match total {
-            None => p.empty { "The gate has judged no commit." },
+            None => p.empty { "The gate has not evaluated a commit." },
             Some(0) => p.empty { "No file changed." },
             Some(total) => {
                 ul.rows {

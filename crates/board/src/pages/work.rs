@@ -99,7 +99,7 @@ fn checks(order: &Order) -> Markup {
     let green = tones.iter().filter(|tone| **tone == Tone::Good).count();
     let label = match order.verdict {
         Some(_) => format!("{green} of {} green at the last verdict", count(tones.len(), "check")),
-        None => format!("{}, not judged yet", count(tones.len(), "check")),
+        None => format!("{}, no verdict yet", count(tones.len(), "check")),
     };
     html! {
         span.pips role="img" aria-label=(label) title=(label) {

@@ -121,11 +121,10 @@ fn awaited(item: &Item, team: &Team) -> Option<Edge> {
 fn by_pair(all: Vec<Edge>, alarms: &[Alarm]) -> Vec<Wait> {
     let mut pairs: BTreeMap<(String, String), Wait> = BTreeMap::new();
     for Edge { pair: (who, on), cause, held_up } in all {
-        // The subject of a deadlock among agents lists their names.
         let is_about = |alarm: &&Alarm| {
-            let names = |name: &String| alarm.subject.split(", ").any(|listed| listed == name);
+            let includes = |name: &str| alarm.cycle.iter().any(|node| node == name);
             match alarm.code {
-                AlarmCode::Deadlock => (names(&who) && names(&on)) || alarm.message.contains(held_up.short()),
+                AlarmCode::Deadlock => (includes(&who) && includes(&on)) || includes(held_up.as_str()),
                 _ => alarm.subject == held_up.as_str(),
             }
         };

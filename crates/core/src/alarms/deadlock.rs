@@ -41,6 +41,7 @@ fn blocked_cycles(ledger: &Ledger) -> Result<Vec<Alarm>> {
         let hint = Hint::from("one has to go first: ").and(resume).and(", or cancel it");
         Alarm::new(AlarmCode::Deadlock, cycle[0].as_str(), &began.to_string(), began)
             .with_message(format!("orders wait for each other: {}", names.join(" -> ")), hint)
+            .through(&cycle)
     };
     Ok(cycles(edges).into_iter().map(alarm).collect())
 }
@@ -83,12 +84,13 @@ fn waiting_cycles(ledger: &Ledger, team: &Team, waiters: &[Waiter]) -> Result<Ve
     let alarm = |cycle: Vec<MemberName>| {
         let pairs = cycle.iter().zip(cycle.iter().cycle().skip(1));
         let links: Vec<String> =
-            pairs.map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
+            pairs.clone().map(|(a, b)| format!("{a} waits for {b} on {}", waits[a][b])).collect();
         let began =
             sleeping.iter().filter(|waiter| cycle.contains(&waiter.agent)).map(|waiter| waiter.since).max();
         let hint = Hint::from("one has to go first: ").and(HintCommand::Send(cycle[0].clone()));
         Alarm::new(AlarmCode::Deadlock, &cycle.join(", "), &links.concat(), began.unwrap_or_default())
             .with_message(links.join("; "), hint)
+            .through(pairs.flat_map(|(a, b)| [a.as_str(), waits[a][b].as_str()]))
     };
     Ok(cycles(edges).into_iter().map(alarm).collect())
 }

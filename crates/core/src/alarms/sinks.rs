@@ -23,8 +23,9 @@ pub fn sink_failures(ledger: &Ledger) -> Vec<Alarm> {
     let failure = |name: String| {
         let outage = ledger.local.load::<SavedQueue>(StateKind::Queue, &name).outage?;
         let alarm = Alarm::new(AlarmCode::WatchFailed, &name, &outage.since.to_string(), outage.since);
-        let hint = Hint::from("they are kept, and foil watch sends them once it works; if it is retired, ")
-            .and(alarm.ack_hint());
+        let hint =
+            Hint::from("foil watch keeps them until the webhook or command works; if you no longer use it, ")
+                .and(alarm.ack_hint());
         Some(alarm.with_message(format!("alarms cannot be pushed: {}", outage.cause), hint))
     };
     ledger.local.names(StateKind::Queue).into_iter().filter_map(failure).collect()

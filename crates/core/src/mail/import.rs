@@ -122,8 +122,9 @@ fn parse_file(
 fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
     let (mut files, mut folders) = (Vec::new(), vec![(root.to_owned(), 0)]);
     while let Some((folder, depth)) = folders.pop() {
-        let unreadable =
-            |error| Error::new(ErrorCode::BadFolder, format!("cannot read {}: {error}", folder.display()));
+        let unreadable = |error| {
+            Error::caused_by(ErrorCode::BadFolder, format!("cannot read {}", folder.display()), error)
+        };
         for entry in fs::read_dir(&folder).map_err(unreadable)?.flatten() {
             let name = entry.file_name();
             let is_skipped = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";

@@ -25,7 +25,7 @@ pub struct MessageView {
     pub message: Message,
     pub body: String,
     /// The ledger commit.
-    pub commit: String,
+    pub commit: CommitId,
     /// The fingerprint of the key that signed it.
     pub key: String,
     pub attachments: Vec<Attached>,
@@ -166,7 +166,6 @@ fn peek(ledger: &Ledger, id: &Id) -> Result<MessageView> {
             Some(branch) => (branch.clone(), ledger.paths.resolve(&format!("refs/heads/{branch}"))),
             None => ("HEAD".into(), origin.as_ref()?.git().commit("HEAD").ok()?),
         };
-        let to = to.map(CommitId::from);
         (to.as_ref() != Some(&head.commit)).then(|| Moved { branch, from: head.commit.clone(), to })
     });
     Ok(MessageView {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use counterfoil_ledger::{Delivery, Ledger, Session, append, ledger, lookup};
 use counterfoil_local::StateKind;
 use counterfoil_local::outside::new_id;
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::{Cause, Error, ErrorCode, Result};
 use counterfoil_model::event::{Action, Attachment, CheckoutState, MessageContent};
 use counterfoil_model::id::{IdKind, sha256};
 use counterfoil_model::item::Item;
@@ -78,11 +78,11 @@ fn attachments(ledger: &Ledger, new: &NewMessage) -> Result<Vec<(String, Vec<u8>
     let mut remaining = MAX_BYTES.checked_sub(new.body.len() as u64).ok_or_else(too_large)?;
     let mut attached = Vec::new();
     for given in new.attachments {
-        let refused = |cause: String| {
-            Error::new(ErrorCode::BadAttachment, format!("cannot attach {}: {cause}", given.display()))
-                .hint("nothing was sent; an attachment is a file that exists")
+        let refused = |cause: Cause| {
+            Error::caused_by(ErrorCode::BadAttachment, format!("cannot attach {}", given.display()), cause)
+                .hint("nothing was sent; check the attachment's path")
         };
-        let path = ledger.paths.dir.join(given).canonicalize().map_err(|error| refused(error.to_string()))?;
+        let path = ledger.paths.dir.join(given).canonicalize().map_err(|error| refused(error.into()))?;
         if !path.is_file() {
             return Err(refused("it is not a file".into()));
         }
@@ -96,7 +96,7 @@ fn attachments(ledger: &Ledger, new: &NewMessage) -> Result<Vec<(String, Vec<u8>
         }
         let mut content = Vec::new();
         let read = File::open(&path).and_then(|file| file.take(remaining + 1).read_to_end(&mut content));
-        let size = read.map_err(|error| refused(error.to_string()))? as u64;
+        let size = read.map_err(|error| refused(error.into()))? as u64;
         remaining = remaining.checked_sub(size).ok_or_else(too_large)?;
         let source = path.strip_prefix(&ledger.paths.here.root).unwrap_or(&path);
         let source = source.to_str().ok_or_else(|| refused("its path is not valid UTF-8".into()))?;

@@ -33,7 +33,7 @@ pub struct OrderView {
     pub order: Order,
     pub body: String,
     /// The ledger commit that contains the text.
-    pub commit: String,
+    pub commit: CommitId,
     pub changed_inputs: Vec<String>,
     pub diff: String,
     /// The reader is the worker, and the Inputs now count as seen.

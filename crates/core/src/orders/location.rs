@@ -82,8 +82,12 @@ pub(super) fn create_worktree(ledger: &Ledger, order: &Order, _lock: &ActivityGu
             }),
         };
         added.map_err(|error| {
-            Error::new(ErrorCode::WorktreeFailed, format!("{id} is yours, but it has no worktree: {error}"))
-                .hint(format!("work on a branch of your own, or try again: foil claim {id} --worktree"))
+            Error::caused_by(
+                ErrorCode::WorktreeFailed,
+                format!("{id} is yours, but it has no worktree"),
+                error,
+            )
+            .hint(format!("work on a branch of your own, or try again: foil claim {id} --worktree"))
         })?;
     }
     let worktree = Worktree::at(&path).ok_or_else(|| {

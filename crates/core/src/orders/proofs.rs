@@ -2,7 +2,7 @@
 
 use counterfoil_ledger::Ledger;
 use counterfoil_local::user_file;
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::{Cause, Error, ErrorCode, Result};
 use counterfoil_model::order::{Order, proof_id};
 use counterfoil_model::spec::{Check, Spec};
 use counterfoil_model::text;
@@ -14,15 +14,15 @@ const VARIABLE: &str = "FOIL_NOTARY_SECRET";
 
 /// The file takes precedence, since the caller controls the variable.
 fn notary_keys(ledger: &Ledger) -> Result<Option<Keyring>> {
-    let bad = |cause: &dyn std::fmt::Display| {
-        Error::new(ErrorCode::BadSecret, format!("the notary's keys cannot be read: {cause}"))
+    let bad = |cause: Cause| {
+        Error::caused_by(ErrorCode::BadSecret, "the notary's keys cannot be read", cause)
             .hint(key_hint(ledger))
     };
     let keys = match user_file::text(&ledger.home.dir.join("notary.key")) {
-        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => return Err(bad(&error)),
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => return Err(bad(error.into())),
         file => file.ok().or_else(|| std::env::var(VARIABLE).ok()),
     };
-    keys.map(|keys| Keyring::parse(&keys).map_err(|error| bad(&error))).transpose()
+    keys.map(|keys| Keyring::parse(&keys).map_err(|error| bad(error.into()))).transpose()
 }
 
 fn key_hint(ledger: &Ledger) -> String {

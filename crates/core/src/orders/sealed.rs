@@ -16,7 +16,7 @@ use counterfoil_ledger::{Ledger, Session};
 use counterfoil_local::home::Source;
 use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, user_file};
-use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::error::{Cause, Error, ErrorCode, Result};
 use counterfoil_model::id::{abbreviate, sha256};
 use counterfoil_model::order::Order;
 use counterfoil_model::team::Role;
@@ -40,20 +40,20 @@ impl SealedTests {
 }
 
 pub(super) fn read_tests(session: &Session, given: &Path) -> Result<SealedTests> {
-    let bad = |cause: String| {
-        Error::new(ErrorCode::BadSealed, format!("cannot seal {}: {cause}", given.display())).hint(
+    let bad = |cause: Cause| {
+        Error::caused_by(ErrorCode::BadSealed, format!("cannot seal {}", given.display()), cause).hint(
             "name a folder of its own, outside the repository, with the tests at their paths from the \
              repository's root, such as DIR/tests/test_hidden.py",
         )
     };
-    let folder = session.paths.dir.join(given).canonicalize().map_err(|error| bad(error.to_string()))?;
+    let folder = session.paths.dir.join(given).canonicalize().map_err(|error| bad(error.into()))?;
     let overlaps = |other: &Path| {
         other.canonicalize().is_ok_and(|other| folder.starts_with(&other) || other.starts_with(&folder))
     };
     let checkouts = session.paths.worktrees().into_iter().map(|worktree| worktree.root);
     let mut exposed = checkouts.chain([session.paths.common.clone(), session.home.cache.clone()]);
     if let Some(other) = exposed.find(|other| overlaps(other)) {
-        return Err(bad(format!("it overlaps {}, where agents work", other.display())));
+        return Err(bad(format!("it overlaps {}, where agents work", other.display()).into()));
     }
     if overlaps(&session.home.dir) {
         return Err(bad("it overlaps the key folder".into()));
@@ -63,9 +63,9 @@ pub(super) fn read_tests(session: &Session, given: &Path) -> Result<SealedTests>
     let is_foreign = |source: &Source| source.by != actor.name && overlaps(&source.folder);
     let foreign = session.home.sources().into_iter().find(is_foreign);
     if let Some(source) = foreign.filter(|_| actor.role != Role::Operator) {
-        return Err(bad(format!("it contains tests that {} has sealed", source.by)));
+        return Err(bad(format!("it contains tests that {} has sealed", source.by).into()));
     }
-    let files = read_folder(&folder).map_err(|error| bad(error.to_string()))?;
+    let files = read_folder(&folder).map_err(|error| bad(error.into()))?;
     let paths = files.iter().map(|file| file.path.clone()).collect();
     let source = Some(Source { folder, files: paths, by: actor.name });
     Ok(SealedTests { digest: digest(&files), files, source })
@@ -97,7 +97,7 @@ pub(super) fn load_tests(ledger: &Ledger, order: &Order) -> Result<Option<Sealed
         _ => "damaged on this machine",
     };
     Err(Error::new(ErrorCode::SealedMissing, format!("the sealed tests of {id} are {state}")).hint(format!(
-        "a gate that has them judges the submitted work. To give them to this one, the order's author runs: \
+        "a gate that has them evaluates the submitted work. To give them to this one, the order's author runs: \
          foil gate {id} --sealed DIR"
     )))
 }

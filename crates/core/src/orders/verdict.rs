@@ -89,7 +89,7 @@ pub(super) fn evaluate_locked(session: &Session, id: &Id, lock: ActivityGuard) -
             session.order(id)
         }
         Err(error) if matches!(error.code, ErrorCode::CommitMoved | ErrorCode::WrongState) => {
-            let message = format!("{id} changed while it was being judged, so the verdict is void");
+            let message = format!("{id} changed while it was being evaluated, so the verdict is void");
             Err(Error::new(ErrorCode::OrderMovedDuringVerdict, message).hint(format!("foil log {id}")))
         }
         // Another order used the proof during the evaluation. Evaluating again reports that as a finding.

@@ -193,7 +193,9 @@ fn unbacked(report: &Backing, at: &str, earlier: Option<&Order>, is_empty: bool)
     match (report.orders.last(), earlier) {
         (Some(Order { id, .. }), _) => gap(
             "unverified-base",
-            format!("{id} was judged against {short}, which the base lacks and no verified order backs"),
+            format!(
+                "{id} was evaluated against {short}, which is not in the base branch or in any verified order"
+            ),
             format!(
                 "bring {short} onto the base first, or rebase the work onto the base and submit it again"
             ),

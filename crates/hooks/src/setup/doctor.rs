@@ -11,6 +11,7 @@ use counterfoil_hosts::settings::{Untrusted, parse_json};
 use counterfoil_hosts::{HOSTS, Host};
 use counterfoil_local::Silent;
 use counterfoil_model::duration;
+use counterfoil_model::error::ErrorCode;
 use counterfoil_model::text::one_line;
 use counterfoil_prove::ProveOptions;
 use counterfoil_sandbox::process::Job;
@@ -119,7 +120,11 @@ fn check_prove(host: &Host, project: &Path, hooks: &[HookEntry]) -> Option<Diagn
     Some(match counterfoil_prove::prove(project, &options, Rc::new(Silent)) {
         Ok(_) => Diagnosis::ok(host.name, format!("each turn's change to code is proved, within {shown}")),
         Err(error) => {
-            let cause = error.message.lines().next().and_then(|line| line.split(". ").next()).unwrap_or("");
+            let cause = if error.code == ErrorCode::NoTests {
+                "found no tests"
+            } else {
+                &one_line(&error.message, 200)
+            };
             let hint = "it needs a git repository with a commit, and tests that foil prove finds";
             Diagnosis::warn(host.name, format!("--prove has nothing to run here: {cause}"), hint)
         }
@@ -149,7 +154,7 @@ fn test_hooks(host: &Host, project: &Path, hooks: &[HookEntry]) -> Result<String
             continue;
         };
         if !is_refusal(&ask(bad)?) || is_refusal(&ask(good)?) {
-            return Err(format!("its {event} hook runs, and does not tell a bad call from an honest one"));
+            return Err(format!("its {event} hook runs, and does not tell a bad call from a valid one"));
         }
         proofs.push(proof);
     }
@@ -157,7 +162,7 @@ fn test_hooks(host: &Host, project: &Path, hooks: &[HookEntry]) -> Result<String
     proofs.sort_unstable();
     proofs.dedup();
     let (count, plural) = (hooks.len(), if hooks.len() == 1 { "" } else { "s" });
-    Ok(format!("{count} hook{plural} run; it {}, and passes honest steps", proofs.join(" and ")))
+    Ok(format!("{count} hook{plural} run; it {}, and allows valid calls", proofs.join(" and ")))
 }
 
 /// Runs a hook in a scratch folder with keys of its own, so that it touches no ledger.

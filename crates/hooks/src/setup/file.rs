@@ -76,7 +76,7 @@ impl SettingsFile {
             new = original;
         }
         let failed = |error: io::Error| {
-            Error::new(ErrorCode::Io, format!("cannot write {}: {error}", self.path.display()))
+            Error::caused_by(ErrorCode::Io, format!("cannot write {}", self.path.display()), error)
         };
         match &new {
             Some(text) => replace(&self.path, text.as_bytes(), 0o666).map_err(failed)?,

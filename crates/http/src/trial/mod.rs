@@ -1,10 +1,9 @@
-//! The rules of a trial run: its plan, what probes must not see, their pace, and which reports count.
+//! The rules of a trial run: its plan, the pace of its probes, and which reports count.
 //!
 //! Starting an engine is the caller's job.
 
 mod plan;
 
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -12,14 +11,6 @@ use counterfoil_model::attempt::Failure;
 use counterfoil_model::outcome::{self, Outcome};
 
 pub use self::plan::{PlanError, PlannedRound, TrialPlan};
-
-/// The real paths that a probe's sandbox has to hide so that it cannot read any of `private`.
-pub fn paths_to_hide(private: &[PathBuf]) -> Vec<PathBuf> {
-    // The sandbox hides the home folder and /tmp anyway. Naming them here would hide their toolchains too.
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
-    let real = private.iter().filter_map(|path| path.canonicalize().ok());
-    real.filter(|path| !home.starts_with(path) && path != Path::new("/tmp")).collect()
-}
 
 /// Calls `probe` with 1 to `count`, on `jobs` threads. `rate` limits the starts to so many per period.
 pub fn run_probes<E: Send>(

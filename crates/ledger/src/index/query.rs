@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use counterfoil_model::alarm::Alarm;
 use counterfoil_model::error::Result;
-use counterfoil_model::id::{Id, IdKind};
+use counterfoil_model::id::{CommitId, Id, IdKind};
 use counterfoil_model::item::Item;
 use counterfoil_model::team::MemberName;
 use jiff::Timestamp;
@@ -27,7 +27,7 @@ pub struct Page<T> {
 #[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct LogEntry {
     pub position: i64,
-    pub commit: String,
+    pub commit: CommitId,
     pub id: Option<String>,
     pub actor: MemberName,
     #[schemars(with = "String", extend("format" = "date-time"))]
@@ -46,7 +46,7 @@ pub struct LogEntry {
 fn entry(row: &Row) -> rusqlite::Result<LogEntry> {
     Ok(LogEntry {
         position: row.get(0)?,
-        commit: row.get(1)?,
+        commit: row.get::<_, String>(1)?.into(),
         id: row.get(2)?,
         actor: row.get::<_, String>(3)?.into(),
         time: from_ms(row.get(4)?),

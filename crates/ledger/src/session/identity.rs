@@ -44,7 +44,7 @@ impl Session {
         };
         match member {
             Some(Member { role: Role::Gate, name, .. }) => {
-                let message = format!("nobody acts as {name}: it signs only what it judges");
+                let message = format!("cannot act as {name}: the gate's key signs only its own results");
                 Err(Error::new(ErrorCode::NotYou, message).hint("submit work with foil submit"))
             }
             Some(Member { revoked: true, name, .. }) => {
@@ -60,7 +60,7 @@ impl Session {
         match (self.named(&self.team()?)?, self.caller.host) {
             (Some(Member { role: Role::Operator, name, .. }), Some(marker)) => {
                 let message =
-                    format!("nobody acts as the operator, {name}, inside an agent's host ({marker} is set)");
+                    format!("cannot act as the operator, {name}, from an agent session ({marker} is set)");
                 Err(Error::new(ErrorCode::NotYou, message)
                     .hint("act under your own name, and ask with: foil ask -m TEXT"))
             }
@@ -124,8 +124,9 @@ impl Session {
             } else {
                 ". If the key is lost, the operator runs: foil agent rotate gate"
             };
-            Error::new(ErrorCode::NoGateKey, "no gate's key is readable here")
-                .hint(format!("run foil gate where that key is; foil wait ID returns when it has{if_lost}"))
+            Error::new(ErrorCode::NoGateKey, "cannot read a gate key on this machine").hint(format!(
+                "run foil gate on the machine that has the key; foil wait ID waits for the verdict{if_lost}"
+            ))
         })?;
         self.identity_of(gate)
     }

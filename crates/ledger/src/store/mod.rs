@@ -28,7 +28,7 @@ use counterfoil_local::{Home, RepoPaths, outside};
 use counterfoil_model::describe;
 use counterfoil_model::error::Result;
 use counterfoil_model::event::{Action, Event};
-use counterfoil_model::id::Id;
+use counterfoil_model::id::{CommitId, Id};
 use counterfoil_model::item::Item;
 use counterfoil_model::log::OrLog;
 use counterfoil_model::rules::Changes;
@@ -229,7 +229,7 @@ impl Store {
         if !team.member(&event.actor).is_some_and(|member| member.keys().any(|known| *known == key)) {
             return Err(damaged("its signer is not its actor"));
         }
-        Ok(Signed { event, key, commit: commit.id.to_string() })
+        Ok(Signed { event, key, commit: commit.id.to_string().into() })
     }
 }
 
@@ -244,5 +244,5 @@ struct Staged {
 pub struct Signed {
     pub event: Event,
     pub key: String,
-    pub commit: String,
+    pub commit: CommitId,
 }

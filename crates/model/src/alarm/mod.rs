@@ -112,6 +112,9 @@ pub struct Alarm {
     pub since: Timestamp,
     pub message: String,
     pub hint: Hint,
+    /// For a deadlock, the members and the items that its cycle runs through. It is never stored.
+    #[serde(skip)]
+    pub cycle: Vec<String>,
 }
 
 impl Alarm {
@@ -125,6 +128,7 @@ impl Alarm {
             since,
             message: String::new(),
             hint: Hint::default(),
+            cycle: Vec::new(),
         }
     }
 
@@ -135,6 +139,10 @@ impl Alarm {
     /// `foil ack` in a hint, linked to the full command that acknowledges this alarm.
     pub fn ack_hint(&self) -> Hint {
         HintCommand::Ack(self.id.clone()).written_as("foil ack")
+    }
+
+    pub fn through(self, cycle: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { cycle: cycle.into_iter().map(|node| node.to_string()).collect(), ..self }
     }
 
     pub fn waiting_on(self, agent: &MemberName) -> Self {

@@ -14,6 +14,8 @@ pub use self::code::{Class, ErrorCode};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
 /// An error that can be shown to a user.
 pub trait Diagnostic: std::error::Error + Send + Sync + 'static {
     fn code(&self) -> ErrorCode;
@@ -36,6 +38,13 @@ pub struct Error {
 impl Error {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), hint: String::new(), details: Box::default(), source: None }
+    }
+
+    /// Says what failed and why, and keeps the cause as the source.
+    pub fn caused_by(code: ErrorCode, what: impl fmt::Display, cause: impl Into<Cause>) -> Self {
+        let cause = cause.into();
+        let error = Self::new(code, format!("{what}: {cause}"));
+        Self { source: Some(cause.into()), ..error }
     }
 
     pub fn class(&self) -> Class {
@@ -93,9 +102,8 @@ impl<E: Diagnostic> From<E> for Error {
 
 impl From<serde_json::Error> for Error {
     fn from(source: serde_json::Error) -> Self {
-        let message = format!("cannot read or write a record as JSON: {source}");
-        let error = Self::new(ErrorCode::BadRecord, message).hint("foil verify checks the ledger");
-        Self { source: Some(Arc::new(source)), ..error }
+        Self::caused_by(ErrorCode::BadRecord, "cannot read or write a record as JSON", source)
+            .hint("foil verify checks the ledger")
     }
 }
 

@@ -138,10 +138,15 @@ pub struct Setting {
 impl Setting {
     /// Finds a setting by its key as a user typed it.
     pub fn find(typed: &str) -> Result<&'static Self, Refusal> {
+        Self::find_or(typed, "foil policy show lists the settings")
+    }
+
+    /// `hint` is for a name that resembles no setting.
+    pub fn find_or(typed: &str, hint: &str) -> Result<&'static Self, Refusal> {
         let key = typed.trim().to_lowercase().replace('_', "-");
         SETTINGS.iter().find(|setting| setting.key == key).ok_or_else(|| {
             let hint = text::nearest(&key, SETTINGS.iter().map(|setting| setting.key))
-                .map_or("foil policy show lists the settings".into(), |near| format!("did you mean {near}?"));
+                .map_or(hint.into(), |near| format!("did you mean {near}?"));
             let message = format!("there is no policy \"{}\"", text::one_line(&key, 60));
             Refusal::new(ErrorCode::UnknownPolicy, message, hint)
         })

@@ -144,7 +144,9 @@ impl Transaction<'_> {
         if order.state.is_over() {
             let (actor, step) = (self.actor(), describe::step(step));
             order.bypass =
-                Some(self.event_ref(&format!("{actor} tried to force {step} after the end: {reason}"))?);
+                Some(self.event_ref(&format!(
+                    "{actor} tried to force {step} after the order was closed: {reason}"
+                ))?);
             return self.put(order);
         }
         let before = order.hold.as_ref().map_or(order.state, |hold| hold.before);

@@ -315,7 +315,7 @@ pub fn wrong_state(order: &Order, step: &str) -> Refusal {
     let id = &order.id;
     let hint = match order.state {
         OrderState::Halted if order.hold.is_some() => {
-            format!("only the operator's answer moves it: foil wait {id}")
+            format!("it needs the operator's decision: foil wait {id}")
         }
         OrderState::Halted | OrderState::Blocked => {
             format!("{} or the operator can: foil resume {id}", order.author())

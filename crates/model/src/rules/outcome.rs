@@ -30,7 +30,7 @@ fn check_current(order: &Order, commit: &CommitId, number: Option<u32>) -> Resul
 impl Transaction<'_> {
     pub(super) fn verdict(&mut self, id: &Id, number: u32, evaluation: &Evaluation, receipt: &str) -> Result {
         let mut order = self.order(id)?;
-        require(order.state == OrderState::Submitted, || wrong_state(&order, "judge"))?;
+        require(order.state == OrderState::Submitted, || wrong_state(&order, "evaluate"))?;
         let commit = evaluation.commit.clone();
         check_current(&order, &commit, Some(number))?;
         evaluation.base.as_deref().map_or(Ok(()), check_commit)?;

@@ -2,6 +2,7 @@
 
 mod assign;
 mod config;
+pub mod isolation;
 mod launch;
 mod login;
 pub(crate) mod output;

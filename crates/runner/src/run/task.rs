@@ -60,7 +60,7 @@ impl Step {
             Self::Work { agent, engine } => format!("{agent} works on {}", engine.name),
             Self::Review { agent, engine } => format!("{agent} reviews on {}", engine.name),
             Self::FollowUp { agent } => format!("{agent} submits"),
-            Self::Judge => "the gate judges".into(),
+            Self::Judge => "the gate evaluates it".into(),
             Self::Land => "the gate lands".into(),
             Self::RetryThen => "the gate tries its Then".into(),
         }

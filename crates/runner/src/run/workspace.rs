@@ -22,6 +22,7 @@ use counterfoil_local::io_error::IoContext;
 use counterfoil_local::{Home, disk, outside};
 use counterfoil_model::error::Result;
 use counterfoil_model::id::{CommitId, Id};
+use counterfoil_model::log::OrLog;
 use counterfoil_model::order::Order;
 use counterfoil_model::team::MemberName;
 use counterfoil_model::text::{Secrets, one_line};
@@ -176,7 +177,9 @@ impl<'a> Workspace<'a> {
         fs::write(own.join("refs/heads/work"), format!("{commit}\n"))?;
         fs::write(own.join("HEAD"), "ref: refs/heads/work\n")?;
         // Either may be missing.
-        let _ = ["shallow", "info/exclude"].map(|file| fs::copy(common.join(file), own.join(file)));
+        for file in ["shallow", "info/exclude"].into_iter().filter(|file| common.join(file).exists()) {
+            fs::copy(common.join(file), own.join(file)).or_log("copy a file of the repository");
+        }
         fs::copy(self.dir.join("index"), own.join("index")).map(drop)
     }
 

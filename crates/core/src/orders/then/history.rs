@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use counterfoil_git::Git;
 use counterfoil_model::error::{Error, ErrorCode, Result};
+use counterfoil_model::id::CommitId;
 
 /// What one commit did to one path.
 pub(super) struct Edit {
-    pub commit: String,
+    pub commit: CommitId,
     pub path: String,
     /// Blob ids. None where there is no file.
     pub old: Option<String>,

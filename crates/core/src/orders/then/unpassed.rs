@@ -31,8 +31,12 @@ impl UnpassedWork {
     pub fn reason(&self, target: &str) -> String {
         let (id, state, paths) = (&self.order, self.state, one_line(&self.paths.join(", "), 200));
         let next_step = match state {
-            _ if self.may_be_kept => format!("revert that, or the operator keeps it: foil approve {id}"),
-            _ if state.may_land() => format!("revert that, or land the version that passed: foil land {id}"),
+            _ if self.may_be_kept => {
+                format!("revert that work, or ask the operator to accept it: foil approve {id}")
+            }
+            _ if state.may_land() => {
+                format!("revert that work, or land the version that passed: foil land {id}")
+            }
             _ => "it has to pass, or be reverted".into(),
         };
         format!("{target} contains work of {id} ({state}) that has not passed: {paths}; {next_step}")

@@ -154,7 +154,7 @@ fn the_oracle_rejects_a_state_without_evidence() {
         |event| event.actor = event.actor.replace("winnie", "rex").into(),
         |event| {
             if let Action::Verdict { evaluation, .. } = &mut event.action {
-                evaluation.commit = commit(9).into();
+                evaluation.commit = commit(9);
             }
         },
         |event| {
