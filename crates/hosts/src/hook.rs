@@ -5,9 +5,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::excerpt::head;
+
 /// How every message from our hooks to the model starts. Parsers use it to tell that feedback from the user's
 /// words. It quotes the false claim, so it must never count as evidence.
 pub const FEEDBACK_PREFIX: &str = "Counterfoil checked";
+
+/// Whether a text is such a message. Hosts put a few words of their own before it.
+pub(crate) fn is_feedback(text: &str) -> bool {
+    head(text, 400).contains(FEEDBACK_PREFIX)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HookEvent {

@@ -7,7 +7,7 @@ use counterfoil_syntax::words::{contains_any, starts_with_any};
 use serde::{Deserialize, Serialize};
 
 use crate::excerpt::{between, clip, head, number_after};
-use crate::hook::FEEDBACK_PREFIX;
+use crate::hook::{FEEDBACK_PREFIX, is_feedback};
 use crate::transcript::calls::{OpenCalls, Request};
 use crate::transcript::json::{Json, WithSource, parse, shape};
 use crate::transcript::{
@@ -151,7 +151,7 @@ impl State {
             if let Some(command) = self.user_command.take() {
                 events.push(Event::CommandResult { command, exit: None, output });
             }
-        } else if head(&text, 200).contains("hook feedback:") || head(&text, 400).contains(FEEDBACK_PREFIX) {
+        } else if head(&text, 200).contains("hook feedback:") || is_feedback(&text) {
             events.push(Event::StopBlocked);
         } else {
             events.shown(TextSource::User, content);

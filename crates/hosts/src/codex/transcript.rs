@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::excerpt::{between, head, number_after};
-use crate::hook::FEEDBACK_PREFIX;
+use crate::hook::is_feedback;
 use crate::transcript::calls::{OpenCalls, Request};
 use crate::transcript::json::{Entries, Json, parse, shape};
 use crate::transcript::{
@@ -256,7 +256,7 @@ fn user_message(content: Json, events: &mut Emitter) {
     let text = content.text();
     if envelope::is_envelope(&text) {
         envelope::emit_reports(content, &text, events);
-    } else if text.starts_with("<hook_prompt") || head(&text, 400).contains(FEEDBACK_PREFIX) {
+    } else if text.starts_with("<hook_prompt") || is_feedback(&text) {
         events.push(Event::StopBlocked);
     } else {
         events.shown(TextSource::User, content);

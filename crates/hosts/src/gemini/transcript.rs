@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::excerpt::{between, head, number_after, tail};
-use crate::hook::FEEDBACK_PREFIX;
+use crate::hook::is_feedback;
 use crate::transcript::calls::{OpenCalls, Request};
 use crate::transcript::json::{Json, parse, shape};
 use crate::transcript::{
@@ -133,9 +133,7 @@ impl State {
                 events.extend(folder.map(|folder| Event::Folder(folder.to_owned().into())));
             } else if text.contains("<state_snapshot>") {
                 events.push(Event::Compaction);
-            } else if head(&text, 400).contains(FEEDBACK_PREFIX)
-                || fingerprint(message.display.text().as_bytes()) == self.prompt
-            {
+            } else if is_feedback(&text) || fingerprint(message.display.text().as_bytes()) == self.prompt {
                 events.push(Event::StopBlocked);
             } else {
                 self.prompt = fingerprint(text.as_bytes());

@@ -10,8 +10,7 @@ use serde_json::value::RawValue;
 use super::edit::FileEdit;
 use super::event::{LocatedEvent, TextSource, TranscriptEvent};
 use super::json::Json;
-use crate::excerpt::head;
-use crate::hook::FEEDBACK_PREFIX;
+use crate::hook::is_feedback;
 use crate::tool::ToolKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +87,7 @@ impl Emitter<'_> {
 
     /// As [`Self::shown`], for a tool's result. A hook's refusal quotes the false claim, so it is left out.
     pub fn shown_result(&mut self, source: TextSource, value: Json, ok: bool) {
-        if ok || !head(value.raw(), 400).contains(FEEDBACK_PREFIX) {
+        if ok || !is_feedback(value.raw()) {
             self.shown(source, value);
         }
     }
