@@ -9,21 +9,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use counterfoil_model::id::{hex, sha256};
-use http::header::{ACCEPT_ENCODING, ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderValue};
+use http::header::{ACCEPT_ENCODING, HOST, HeaderValue};
 use http::uri::Authority;
 use http::{Method, Request, Response, StatusCode};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Mutex;
 
+use crate::listener::{accept, http1, stop_signal};
 use crate::notary::gzip;
 use crate::{Body, Error};
 
 const TOKEN_BYTES: usize = 16;
-const MAX_HEAD_BYTES: usize = 64 << 10;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a request waits for its page.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -107,31 +105,18 @@ impl Listener {
         let (pages, own) = (Arc::new(Mutex::new(pages)), self.address.ip());
         let served = runtime.block_on(async {
             let listener = TcpListener::from_std(self.socket)?;
-            let (mut interrupt, mut terminate) =
-                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            let mut stop = stop_signal()?;
             ready();
             loop {
-                let accepted = tokio::select! {
-                    accepted = listener.accept() => accepted,
-                    _ = interrupt.recv() => return Ok(()),
-                    _ = terminate.recv() => return Ok(()),
-                };
-                let Ok((stream, _)) = accepted else {
-                    // Out of descriptors, most likely.
-                    tokio::time::sleep(Duration::from_millis(20)).await;
-                    continue;
+                let (stream, _) = tokio::select! {
+                    accepted = accept(&listener) => accepted,
+                    () = stop() => return Ok(()),
                 };
                 stream.set_nodelay(true).ok();
                 let (pages, token) = (pages.clone(), self.token.clone());
                 let service =
                     service_fn(move |request| answer(request.map(drop), own, token.clone(), pages.clone()));
-                tokio::spawn(
-                    http1::Builder::new()
-                        .timer(TokioTimer::new())
-                        .header_read_timeout(HEAD_TIMEOUT)
-                        .max_header_size(MAX_HEAD_BYTES)
-                        .serve_connection(TokioIo::new(stream), service),
-                );
+                tokio::spawn(http1(HEAD_TIMEOUT).serve_connection(TokioIo::new(stream), service));
             }
         });
         // A page that is stuck must not keep the process.
@@ -198,13 +183,11 @@ async fn answer(
 
 fn reply(Resource { status, content_type, text }: Resource, takes_gzip: bool) -> Response<Body> {
     let zipped = takes_gzip.then(|| gzip(text.as_bytes())).flatten();
-    let encoding = zipped.is_some().then_some((CONTENT_ENCODING, "gzip"));
+    let encoding = zipped.is_some().then_some(("content-encoding", "gzip"));
     let mut reply = Response::new(Body::from(zipped.unwrap_or(text.into_bytes())));
     *reply.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    for (name, value) in HEADERS {
-        reply.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
-    for (name, value) in [(CONTENT_TYPE, content_type), (ALLOW, "GET, HEAD")].into_iter().chain(encoding) {
+    let own = [("content-type", content_type), ("allow", "GET, HEAD")];
+    for (name, value) in HEADERS.into_iter().chain(own).chain(encoding) {
         reply.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     reply

@@ -17,6 +17,7 @@ pub mod drift;
 mod error;
 #[doc(hidden)]
 pub mod grade;
+mod listener;
 #[doc(hidden)]
 pub mod log;
 mod notary;

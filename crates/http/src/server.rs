@@ -8,22 +8,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use counterfoil_model::log::OrLog;
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tower_layer::Layer;
 use tower_service::Service;
 
+use crate::listener::{accept, http1, stop_signal};
 use crate::proxy::{Proxy, Upstream};
 use crate::{Error, Notarised, Notary};
 
 const BACKLOG: u32 = 4096;
-const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Also how long an idle connection is kept: longer than the 60 s of common load balancers.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(25);
@@ -86,14 +84,9 @@ impl Server {
         let maximum = getrlimit(Resource::Nofile).maximum;
         setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum })
             .or_log("raise the limit on open files");
-        let (mut interrupt, mut terminate) = {
-            let _guard = self.runtime.enter();
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-        };
+        let stop = self.runtime.block_on(async { stop_signal() })?;
         ready();
-        self.run_until(async move || {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        });
+        self.run_until(stop);
         Ok(())
     }
 
@@ -104,15 +97,12 @@ impl Server {
             let (stopping, _) = watch::channel(());
             let mut stopped = Box::pin(stop());
             loop {
-                match tokio::select! { accepted = listener.accept() => accepted, () = &mut stopped => break }
-                {
-                    Ok((stream, caller)) => {
-                        let service = notary.layer(upstream.proxy_for(caller.ip()));
-                        tokio::spawn(serve(stream, service, stopping.subscribe()));
-                    }
-                    // Out of descriptors, most likely. Callers wait in the backlog until some are free.
-                    Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
-                }
+                let (stream, caller) = tokio::select! {
+                    accepted = accept(&listener) => accepted,
+                    () = &mut stopped => break,
+                };
+                let service = notary.layer(upstream.proxy_for(caller.ip()));
+                tokio::spawn(serve(stream, service, stopping.subscribe()));
             }
             drop((listener, stopped));
             stopping.send_replace(());
@@ -128,10 +118,7 @@ impl Server {
 /// An error ends only this connection, and hyper has already answered a malformed request.
 async fn serve(stream: TcpStream, service: Notarised<Proxy>, mut stopping: watch::Receiver<()>) {
     stream.set_nodelay(true).or_log("set TCP_NODELAY");
-    let connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
-        .max_header_size(MAX_HEAD_BYTES)
+    let connection = http1(HEAD_TIMEOUT)
         .serve_connection(TokioIo::new(stream), service_fn(move |request| service.clone().call(request)))
         .with_upgrades();
     let mut connection = pin!(connection);
