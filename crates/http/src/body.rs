@@ -1,15 +1,14 @@
 //! Builds the notary's own replies, and buffers bodies within limits on size and time.
 
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use axum_core::body::Body;
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderMap, HeaderValue};
 use http::{Response, StatusCode};
-use http_body_util::BodyExt;
-use hyper::body::{Body as HttpBody, Frame};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
+use hyper::body::{Body as _, Frame};
 use serde_json::{Value, json};
 
 /// Larger bodies are signed or verified on a blocking thread, so as not to stall other connections.
@@ -71,28 +70,13 @@ pub(crate) async fn buffer(mut body: Body, max_bytes: usize, timeout: Duration) 
     let start = if joined.is_empty() { first } else { joined.into() };
     match ended {
         Ok(Ok(true)) => Buffered::Complete(start),
-        Ok(Ok(false)) => Buffered::TooLarge(Body::new(Prefixed { start, rest: body })),
+        Ok(Ok(false)) => Buffered::TooLarge(prefixed(start, body)),
         Ok(Err(error)) => Buffered::Broken(error),
-        Err(_) => Buffered::TooSlow(Body::new(Prefixed { start, rest: body })),
+        Err(_) => Buffered::TooSlow(prefixed(start, body)),
     }
 }
 
-struct Prefixed {
-    start: Bytes,
-    rest: Body,
-}
-
-impl HttpBody for Prefixed {
-    type Data = Bytes;
-    type Error = axum_core::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
-        if self.start.is_empty() {
-            return Pin::new(&mut self.rest).poll_frame(context);
-        }
-        Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.start)))))
-    }
+fn prefixed(start: Bytes, rest: Body) -> Body {
+    let start = (!start.is_empty()).then(|| Ok(Frame::data(start)));
+    Body::new(StreamBody::new(stream::iter(start).chain(BodyStream::new(rest))))
 }

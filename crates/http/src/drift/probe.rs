@@ -160,14 +160,11 @@ impl Prober {
             429 => return Liveness::Unknown(evidence),
             410 if !guessed => return Liveness::Gone(evidence),
             405 if is_get => return Liveness::Gone(evidence),
-            500.. if is_get && !guessed => return Liveness::Gone(evidence),
+            404 | 500.. if is_get && !guessed => return Liveness::Gone(evidence),
             404 | 410 | 500.. => {}
             405 if distinct => return Liveness::Answers(evidence),
             _ if distinct && (is_get || method.is_none()) => return Liveness::Answers(evidence),
             _ => {}
-        }
-        if get.status == 404 && is_get && !guessed {
-            return Liveness::Gone(evidence);
         }
         let options = self.probe_options(path).await;
         let not_found = &self.not_found[1];

@@ -1,11 +1,9 @@
 //! Gathers the evidence for drift: the current manifests, and a probe of each route.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 
-use counterfoil_model::log::OrLog;
 use counterfoil_proof::Route;
-use tokio::task::JoinSet;
+use futures_util::{StreamExt, stream};
 
 use super::manifest::{self, Manifest, ManifestError};
 use super::probe::{Liveness, PROBE_TRIAL, Prober};
@@ -77,7 +75,7 @@ impl Survey {
         baseline: &DriftBaseline,
         log: &[LogEntry],
     ) -> Result<Self, Error> {
-        let prober = Arc::new(Prober::connect(options).await?);
+        let prober = Prober::connect(options).await?;
         let mut survey = Self::default();
         survey.read_manifests(&prober, baseline).await?;
         if let Some(path) = survey.manifests.keys().next() {
@@ -201,21 +199,11 @@ impl Survey {
         }
     }
 
-    async fn probe(&mut self, prober: &Arc<Prober>) {
-        let routes = self.routes.iter().take(MAX_PROBES);
-        let jobs = routes.map(|(route, probed)| (route.clone(), probed.path.clone(), probed.guessed));
-        let (mut jobs, mut running) = (jobs.collect::<Vec<_>>(), JoinSet::new());
-        loop {
-            while running.len() < CONCURRENT_PROBES
-                && let Some((route, path, guessed)) = jobs.pop()
-            {
-                let prober = prober.clone();
-                running.spawn(async move { (prober.check_route(&route, &path, guessed).await, route) });
-            }
-            let Some(done) = running.join_next().await else { return };
-            if let Some((liveness, route)) = done.or_log("finish a probe") {
-                self.routes.entry(route).and_modify(|probed| probed.liveness = liveness);
-            }
-        }
+    async fn probe(&mut self, prober: &Prober) {
+        let routes = stream::iter(self.routes.iter_mut().take(MAX_PROBES).rev());
+        let probes = routes.for_each_concurrent(CONCURRENT_PROBES, |(route, probed)| async move {
+            probed.liveness = prober.check_route(route, &probed.path, probed.guessed).await;
+        });
+        probes.await;
     }
 }
