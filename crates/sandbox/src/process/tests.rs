@@ -1,6 +1,9 @@
 use std::fs;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::atomic::Ordering;
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpid, kill_process, waitid};
 
 use super::*;
 
@@ -22,7 +25,7 @@ fn with_pipe(run: impl FnOnce(&Path)) -> String {
 }
 
 pub(crate) fn kill_this_process() {
-    rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL).unwrap();
+    kill_process(getpid(), Signal::KILL).unwrap();
 }
 
 const BACKGROUND_CHILD: &str =
@@ -68,22 +71,39 @@ fn a_signal_is_not_a_time_out() {
 }
 
 #[test]
+fn a_job_that_outlasts_its_limit_times_out() {
+    let outcome = shell("sleep 1000").timeout(Duration::from_millis(1)).run().unwrap();
+    assert_eq!((outcome.exit, outcome.timed_out), (None, true));
+}
+
+/// Cancelling takes the same path as a time-out, at a moment that the test chooses.
+#[test]
 fn a_time_out_ends_the_whole_group_even_if_it_ignores_sigterm() {
     let output = with_pipe(|pipe| {
-        let outcome = shell(&format!("{BACKGROUND_CHILD} wait"))
-            .arg(pipe)
-            .timeout(Duration::from_secs(1))
-            .run()
-            .unwrap();
+        let job = shell(&format!("{BACKGROUND_CHILD} echo ready; wait")).arg(pipe);
+        let outcome = job.run_watched(&mut |output| {
+            job.cancel.fetch_or(!output.is_empty(), Ordering::Relaxed);
+        });
+        let outcome = outcome.unwrap();
         assert_eq!((outcome.exit, outcome.timed_out), (None, true));
     });
-    assert!(!output.contains("survived"));
+    assert_eq!(output, "held\n");
 }
 
 #[test]
 fn exiting_0_on_a_time_out_is_not_a_success() {
-    let outcome =
-        shell("trap 'exit 0' TERM; sleep 100 & wait").timeout(Duration::from_millis(200)).run().unwrap();
+    let (job, mut exit) = (shell("sleep 1000 & trap 'exit 0' TERM; echo $$; wait"), None);
+    let outcome = job.run_watched(&mut |output| {
+        let Ok(id) = String::from_utf8_lossy(output).trim().parse() else { return };
+        let pid = Pid::from_raw(id).unwrap();
+        job.cancel.store(true, Ordering::Relaxed);
+        // The test sends the signal and awaits the exit, so that the trap does not race the grace period.
+        kill_process(pid, Signal::TERM).unwrap();
+        let status = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
+        exit = status.unwrap().exit_status();
+    });
+    let outcome = outcome.unwrap();
+    assert_eq!(exit, Some(0));
     assert!(outcome.timed_out && !outcome.success());
 }
 
