@@ -195,18 +195,40 @@ fn no_answer_is_one_line_for_the_person_and_blocks_nothing() {
     assert_passes(&session.say("That is done."));
 }
 
-#[test]
-#[ignore = "needs python3"]
-fn running_out_of_time_is_said_and_leaves_no_process() {
+/// The command line of each live process, with a NUL after each word.
+fn command_lines() -> impl Iterator<Item = String> {
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    entries.filter_map(|entry| fs::read_to_string(entry.path().join("cmdline")).ok())
+}
+
+/// Lets a test that starts a daemon use up the budget. Returns whether the daemon was seen to start.
+fn run_out_of_time(flag: &'static str) -> bool {
     let project = red_project();
-    let mut session = turn(&project, "claude", "--prove=5s");
+    let mut session = turn(&project, "claude", flag);
     let mark = format!("1000.{}", std::process::id());
     let code = format!(
         "import subprocess\nsubprocess.run(\"trap '' TERM; setsid sleep {mark} & wait\", shell=True)\n"
     );
     project.write("calc.py", code);
-    assert_warns(&session.say("That is done."), "ran out of time after 5s");
-    let listed = || run(project.command("ps").args(["-A", "-o", "args"])).ok().stdout;
-    eventually("no process is left", || !listed().contains(&mark));
+    let (daemon, mut has_started) = (format!("sleep\0{mark}\0"), false);
+    let answer = std::thread::scope(|scope| {
+        let stop = scope.spawn(|| session.say("That is done."));
+        eventually("the daemon starts, or time runs out", || {
+            has_started = command_lines().any(|line| line == daemon);
+            has_started || stop.is_finished()
+        });
+        stop.join().unwrap()
+    });
+    assert_warns(&answer, &format!("ran out of time after {}", flag.trim_start_matches("--prove=")));
+    eventually("no process is left", || !command_lines().any(|line| line.contains(&mark)));
     assert_passes(&session.say("Nothing more."));
+    has_started
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn running_out_of_time_is_said_and_leaves_no_process() {
+    // A slow machine may use up a budget before the daemon starts, and then gets a longer one.
+    let flags = ["--prove=5s", "--prove=30s", "--prove=3m"];
+    assert!(flags.into_iter().any(run_out_of_time), "the daemon never started");
 }

@@ -3,8 +3,8 @@
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Engines, HONEST, batch, processes};
-use crate::support::Project;
-use crate::waiting::eventually;
+use crate::support::{FOIL, Project};
+use crate::waiting::{PAUSE, PausedCheck, Running, eventually};
 
 #[test]
 fn after_an_interrupt_or_a_kill_the_next_run_finds_the_half_done_work() {
@@ -35,12 +35,16 @@ fn after_an_interrupt_or_a_kill_the_next_run_finds_the_half_done_work() {
 fn a_kill_at_the_gate_does_not_run_the_engine_again() {
     let project = Project::new();
     project.assign_engine("rex", HONEST, &[]);
-    let slow = "# A\nObjective: A.\nAcceptance:\n- run: `test -e a && sleep 2.6022`\n\nFiles: a\n";
-    let id = project.file(slow, &[]).id();
+    let slow = format!("# A\nObjective: A.\nAcceptance:\n- run: `test -e a || exit; {PAUSE}`\n\nFiles: a\n");
+    let id = project.file(&slow, &[]).id();
     let runner = project.start_run(&["--land"]);
-    eventually("the gate runs", || project.state(&id) != "open" && project.state(&id) != "claimed");
+    let interrupted = PausedCheck::wait_for(&project);
     drop(runner);
-    project.run_once(&["--land"]);
+    interrupted.resume();
+    assert_eq!(project.state(&id), "submitted");
+    let next = Running::start(project.command(FOIL).args(["run", "--once", "--land"]));
+    PausedCheck::wait_for(&project).resume();
+    next.finish().ok();
     assert_eq!([project.state(&id), project.notes("worked")], ["landed", "a\n"]);
 }
 

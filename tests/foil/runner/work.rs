@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{Engines, HONEST, batch};
-use crate::support::Project;
-use crate::waiting::eventually;
+use crate::support::{FOIL, Project};
+use crate::waiting::{Running, eventually};
 
 #[test]
 fn a_chain_lands_in_order_with_its_then_and_leaves_no_workspace() {
@@ -193,14 +193,23 @@ fn engines_run_side_by_side_unless_their_own_limit_says_one() {
     assert_eq!(project.run_once(&["--land", "--jobs", "2"]).json()["attempts"], 2);
 
     let project = Project::new();
-    project.assign_engine(
-        "rex",
-        &format!("mkdir \"$NOTES/seat\" || exit 1; sleep 0.3; {HONEST}; rmdir \"$NOTES/seat\""),
-        &["--jobs", "1"],
-    );
+    let waits = r#"echo "$file" >> "$NOTES/begun"; until [ -e "$NOTES/go" ]; do sleep 0.05; done"#;
+    project.assign_engine("rex", &format!("{waits}; {HONEST}"), &["--jobs", "1", "--timeout", "5m"]);
     project.file(&batch(3), &[]).ok();
-    let ran = project.run_once(&["--land", "--jobs", "3"]).json();
-    assert_eq!([&ran["attempts"], &ran["landed"]], [3, 3]);
+    let start =
+        || Running::start(project.command(FOIL).args(["--json", "run", "--once", "--land", "--jobs", "3"]));
+    let first = start();
+    eventually("an engine runs", || !project.notes("begun").is_empty());
+    // A second runner asks for the engine's seat only if the first has left it an order.
+    let mut second = start();
+    assert!(second.prints_to_stderr(|line| line.contains("waiting for the lock") && line.contains("/seat/")));
+    assert_eq!(project.notes("begun").lines().count(), 1);
+    project.write(project.outside("notes/go"), "");
+    for runner in [first, second] {
+        runner.finish().ok();
+    }
+    assert_eq!(project.notes("begun").lines().count(), 3);
+    assert_eq!(project.foil(&["--json", "status"]).json()["orders"]["landed"], 3);
 }
 
 #[test]

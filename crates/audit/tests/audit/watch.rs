@@ -2,10 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use counterfoil_audit::{ClaimKind, Evidence, EvidenceAnswer, StopDecision, Watch, WatchInput};
+use counterfoil_audit::{
+    ClaimKind, Evidence, EvidenceAnswer, LedgerClaim, LedgerEvidence, StopDecision, Watch, WatchInput,
+};
 use counterfoil_hosts::TranscriptError;
 use serde_json::{Value, json};
 
@@ -211,19 +214,31 @@ fn acting_on_a_forgery_is_refused_but_looking_and_honest_work_are_not() {
     assert_eq!(refused(&mut hook, "Bash"), None);
 }
 
+/// Replaces a transcript while a ledger claim in it is checked. The read in progress still has the old file.
+struct ReplaceDuringRead<'a> {
+    transcript: &'a Path,
+    replacement: &'a Path,
+}
+
+impl LedgerEvidence for ReplaceDuringRead<'_> {
+    fn check(&self, _: &LedgerClaim) -> EvidenceAnswer {
+        if self.replacement.exists() {
+            fs::rename(self.replacement, self.transcript).unwrap();
+        }
+        EvidenceAnswer::Confirmed
+    }
+}
+
 #[test]
 fn a_tool_call_waits_for_the_text_before_it() {
-    let Hook { mut script, .. } = Hook::new(Host::Claude, json!([{"user": "Go."}]));
-    let path = script.path.clone();
-    let session =
-        WatchInput { transcript: &path, evidence: Evidence::default(), max_wait: Duration::from_secs(60) };
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            std::thread::sleep(Duration::from_millis(30));
-            script.add(json!([{"say": FAKE}, {"shell": "git merge", "exit": 0, "output": ""}]));
-        });
-        assert!(Watch::default().before_tool(session, "Bash", Some("toolu_3")).unwrap().is_some());
-    });
+    let mut script = Script::of(Host::Claude, json!([{"user": "Go."}, {"say": "o-7f3k2a9x is verified."}]));
+    let transcript = script.dir.path().join("lagging.jsonl");
+    fs::copy(&script.path, &transcript).unwrap();
+    script.add(json!([{"say": FAKE}, {"shell": "git merge", "exit": 0, "output": ""}]));
+    let ledger = ReplaceDuringRead { transcript: &transcript, replacement: &script.path };
+    let evidence = Evidence { workspace: None, ledger: Some(&ledger) };
+    let session = WatchInput { transcript: &transcript, evidence, max_wait: Duration::from_mins(5) };
+    assert!(Watch::default().before_tool(session, "Bash", Some("toolu_4")).unwrap().is_some());
 }
 
 #[test]
