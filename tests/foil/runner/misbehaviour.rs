@@ -111,6 +111,7 @@ fn children_end_with_their_engine_under_bubblewrap() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn children_end_with_their_engine_under_landlock() {
     assert_children_end_with_their_engine("landlock", 6011);
 }
