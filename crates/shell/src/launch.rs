@@ -1,6 +1,6 @@
 //! What one command starts, from the conventions of common interpreters, wrappers and task runners.
 
-use crate::{file_name, is_one_of};
+use crate::{among, file_name};
 
 /// The options of a shell that take the next word.
 const SHELL_OPTIONS: &str = "-o -eo -uo -euo -euxo -exo -O";
@@ -45,7 +45,7 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
             let tasks = args.iter().filter(|arg| !arg.starts_with('-'));
             Launch::PackageScripts(tasks.filter_map(|task| task.split_whitespace().next()).collect())
         }
-        _ if is_one_of(file_name(program), "nyc c8") => Launch::Command(operands(args, COVERAGE_OPTIONS)),
+        _ if among(file_name(program), "nyc c8") => Launch::Command(operands(args, COVERAGE_OPTIONS)),
         "istanbul" => subcommand(args, "cover test").map_or(Launch::Nothing, Launch::Command),
         _ if is_shell(name) => shell(args),
         "python" | "pypy" => python(args),
@@ -63,7 +63,7 @@ pub fn of<'a>(program: &str, args: &'a [String]) -> (Launch<'a>, Option<&'a str>
         "env" => {
             return (Launch::Command(operands(args, "-u -C")), value(args.get(..2).unwrap_or(&[]), "-C"));
         }
-        "command" if args.first().is_some_and(|flag| is_one_of(flag, "-v -V")) => Launch::Nothing,
+        "command" if args.first().is_some_and(|flag| among(flag, "-v -V")) => Launch::Nothing,
         "command" | "exec" | "time" | "nice" | "nohup" | "stdbuf" | "xargs" | "xvfb-run" | "npx" | "bunx"
         | "cross-env" => Launch::Command(operands(args, "-n -I -P --package")),
         _ => Launch::Nothing,
@@ -76,18 +76,18 @@ fn unversioned(program: &str) -> &str {
 }
 
 pub fn is_shell(program: &str) -> bool {
-    is_one_of(unversioned(program), "sh bash dash zsh ksh ash")
+    among(unversioned(program), "sh bash dash zsh ksh ash")
 }
 
 fn is_interpreter(program: &str) -> bool {
-    is_shell(program) || is_one_of(unversioned(program), "python pypy node nodejs ruby perl php lua")
+    is_shell(program) || among(unversioned(program), "python pypy node nodejs ruby perl php lua")
 }
 
 /// Whether this is an interpreter that takes its program from its input, or from `xargs`.
 pub(crate) fn reads_its_program(program: &str, args: &[String]) -> bool {
     let (options, rest) = split_options(args, SHELL_OPTIONS);
-    let has = |names| options.iter().any(|option| is_one_of(option, names));
-    let has_no_file = rest.first().is_none_or(|file| is_one_of(file, "- /dev/stdin"));
+    let has = |names| options.iter().any(|option| among(option, names));
+    let has_no_file = rest.first().is_none_or(|file| among(file, "- /dev/stdin"));
     is_interpreter(program)
         && !has("-n --version -V --help --test")
         && (has_no_file || is_shell(program) && has("-s"))
@@ -97,15 +97,15 @@ pub(crate) fn reads_its_program(program: &str, args: &[String]) -> bool {
 pub(crate) fn may_wrap(program: &str, args: &[String]) -> bool {
     let name = file_name(program);
     let is_known =
-        !matches!(of(program, args).0, Launch::Nothing) || is_one_of(name, "echo printf command which type");
+        !matches!(of(program, args).0, Launch::Nothing) || among(name, "echo printf command which type");
     !is_known
-        && (is_one_of(name, "sudo doas flock setsid parallel") || args.iter().any(|arg| is_interpreter(arg)))
+        && (among(name, "sudo doas flock setsid parallel") || args.iter().any(|arg| is_interpreter(arg)))
 }
 
 /// Skips leading options. Those in `with_value` take the next word with them.
 pub fn operands<'a>(mut args: &'a [String], with_value: &str) -> &'a [String] {
     while let Some(option) = args.first().filter(|arg| arg.starts_with('-') && arg.len() > 1) {
-        args = args.get(1 + usize::from(is_one_of(option, with_value))..).unwrap_or_default();
+        args = args.get(1 + usize::from(among(option, with_value))..).unwrap_or_default();
     }
     args
 }
@@ -117,14 +117,14 @@ pub(crate) fn split_options<'a>(args: &'a [String], with_value: &str) -> (&'a [S
 
 pub fn value<'a>(args: &'a [String], options: &str) -> Option<&'a str> {
     args.iter().enumerate().find_map(|(at, arg)| match arg.split_once('=') {
-        Some((option, value)) => is_one_of(option, options).then_some(value),
-        None => args.get(at + 1).map(String::as_str).filter(|_| is_one_of(arg, options)),
+        Some((option, value)) => among(option, options).then_some(value),
+        None => args.get(at + 1).map(String::as_str).filter(|_| among(arg, options)),
     })
 }
 
 fn subcommand<'a>(args: &'a [String], names: &str) -> Option<&'a [String]> {
     let (name, rest) = operands(args, "").split_first()?;
-    is_one_of(name, names)
+    among(name, names)
         .then(|| operands(rest, "--with --python -p --group --extra --project --package --source --report"))
 }
 
@@ -158,7 +158,7 @@ fn python(args: &[String]) -> Launch<'_> {
 /// An interpreter's first operand, unless an option in `no_script` makes it code or data.
 fn script<'a>(args: &'a [String], with_value: &str, no_script: &str) -> Launch<'a> {
     let (options, rest) = split_options(args, with_value);
-    let is_script = |file: &&String| *file != "-" && !options.iter().any(|it| is_one_of(it, no_script));
+    let is_script = |file: &&String| *file != "-" && !options.iter().any(|it| among(it, no_script));
     rest.first().filter(is_script).map_or(Launch::Nothing, |file| Launch::Script(file))
 }
 
@@ -190,6 +190,6 @@ fn targets(args: &[String]) -> Targets<'_> {
         }
         rest = after;
     }
-    let ignores_failure = args.iter().any(|arg| is_one_of(arg, "-i --ignore-errors -n --dry-run -t --touch"));
+    let ignores_failure = args.iter().any(|arg| among(arg, "-i --ignore-errors -n --dry-run -t --touch"));
     Targets { file: value(args, FILE), names, ignores_failure }
 }

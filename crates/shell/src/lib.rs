@@ -16,15 +16,15 @@ pub trait Tree {
     fn files_at(&self, path: &str) -> Vec<String>;
 }
 
-fn file_name(path: &str) -> &str {
+pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-fn extension(path: &str) -> &str {
+pub fn extension(path: &str) -> &str {
     file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
-/// Whether `word` is in a list that is written with spaces between its words.
-fn is_one_of(word: &str, list: &str) -> bool {
+/// Whether `word` is in the space-separated `list`.
+pub fn among(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|listed| listed == word)
 }

@@ -1,12 +1,6 @@
 //! Paths within a repository: `/`-separated and relative to its root, which is the empty path.
 
-pub fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-pub fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
-}
+pub use counterfoil_shell::{extension, file_name};
 
 pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)

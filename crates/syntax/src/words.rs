@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
+pub use counterfoil_shell::among;
+
 /// A space-separated list that is too long to scan for every token.
 pub(crate) struct WordSet(&'static str, OnceLock<HashSet<&'static str>>);
 
@@ -14,11 +16,6 @@ impl WordSet {
     pub fn contains(&self, word: &str) -> bool {
         self.1.get_or_init(|| self.0.split_ascii_whitespace().collect()).contains(word)
     }
-}
-
-/// Whether `word` is in the space-separated `list`.
-pub fn among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 /// Whether `text` contains a word of the space-separated, lower-case `list`, ignoring case.

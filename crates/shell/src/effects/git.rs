@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{absolute, expand_braces};
-use crate::is_one_of;
+use crate::among;
 use crate::launch::split_options;
 
 const GLOBAL_WITH_VALUE: &str = "-C -c --git-dir --work-tree --namespace --config-env";
@@ -80,14 +80,13 @@ impl<'a> Arguments<'a> {
             } else if arg == "--" {
                 read.before_dashes = Some(read.operands.len());
             } else if arg.starts_with("--") {
-                let separate =
-                    || (arg, is_one_of(arg, with_value).then(|| args.next()).flatten().unwrap_or(""));
+                let separate = || (arg, among(arg, with_value).then(|| args.next()).flatten().unwrap_or(""));
                 let (name, value) = arg.split_once('=').unwrap_or_else(separate);
                 read.options.push((name.into(), value));
             } else {
                 for (at, letter) in arg.char_indices().skip(1) {
                     let (name, rest) = (format!("-{letter}"), &arg[at + letter.len_utf8()..]);
-                    if is_one_of(&name, with_value) {
+                    if among(&name, with_value) {
                         let value = if rest.is_empty() { args.next().unwrap_or("") } else { rest };
                         read.options.push((name, value));
                         break;
@@ -100,12 +99,12 @@ impl<'a> Arguments<'a> {
     }
 
     fn values(&self, names: &str) -> Vec<String> {
-        let named = self.options.iter().filter(|(name, _)| is_one_of(name, names));
+        let named = self.options.iter().filter(|(name, _)| among(name, names));
         named.map(|(_, value)| (*value).into()).collect()
     }
 
     fn has(&self, names: &str) -> bool {
-        self.options.iter().any(|(name, _)| is_one_of(name, names))
+        self.options.iter().any(|(name, _)| among(name, names))
     }
 
     /// The operands from `first` on. Those that are not in the text, as with `xargs`, could be anything.
@@ -142,7 +141,7 @@ pub(super) fn read(folder: &Path, args: &[String]) -> GitEffects {
         || match &**subcommand {
             "add" | "clean" | "mv" | "push" | "rm" => args.has("-n"),
             "apply" => args.has("--check --stat --numstat --summary") && !args.has("--apply"),
-            "stash" => args.operands.first().is_some_and(|action| is_one_of(action, "list show create")),
+            "stash" => args.operands.first().is_some_and(|action| among(action, "list show create")),
             _ => false,
         };
     let keeps_files = match &**subcommand {
@@ -152,16 +151,16 @@ pub(super) fn read(folder: &Path, args: &[String]) -> GitEffects {
         "restore" => args.has("--staged -S") && !args.has("--worktree -W"),
         _ => false,
     };
-    let is_harmless = is_one_of(subcommand, READ_ONLY) || (keeps_files && !global.has("-C --git-dir"));
+    let is_harmless = among(subcommand, READ_ONLY) || (keeps_files && !global.has("-C --git-dir"));
     let (mut removes, mut destination) = (Vec::new(), None);
     if !is_read_only && !keeps_files {
         call.discards = discards(subcommand, &args);
-        if is_one_of(subcommand, "rm mv") {
+        if among(subcommand, "rm mv") {
             removes = args.operands.iter().map(|&path| path.to_owned()).collect();
             destination = removes.pop_if(|_| subcommand == "mv");
         }
     }
-    call.changes_checkout = !is_read_only && is_one_of(subcommand, CHANGES_CHECKOUT);
+    call.changes_checkout = !is_read_only && among(subcommand, CHANGES_CHECKOUT);
     GitEffects { call, removes, destination, is_harmless }
 }
 

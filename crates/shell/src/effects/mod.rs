@@ -16,7 +16,7 @@ pub use self::git::{Discard, GitCall, Untracked};
 pub use self::pattern::{glob, matches};
 use crate::launch::{self, Launch, operands};
 use crate::parse::{self, Part, Separator, ShellStep, Word};
-use crate::{file_name, is_one_of};
+use crate::{among, file_name};
 
 const MAX_DEPTH: usize = 8;
 const KEYWORDS: &str = "{ export";
@@ -174,7 +174,7 @@ impl Interpreter<'_> {
                     self.assigned.insert(name.into(), value.into());
                     rest
                 }
-                (keyword, _) if is_one_of(keyword, KEYWORDS) => rest,
+                (keyword, _) if among(keyword, KEYWORDS) => rest,
                 ("sudo" | "doas" | "setsid", _) => operands(rest, "-u -g -C -h -p"),
                 ("eval", _) => return self.text(&rest.join(" "), depth + 1),
                 ("unset", _) => {
@@ -231,7 +231,7 @@ impl Interpreter<'_> {
 /// What a command prints, if its words and its input determine that.
 fn known_output(words: &[String], input: Option<String>) -> Option<String> {
     let (program, args) = words.split_first()?;
-    if is_one_of(program, "echo printf") {
+    if among(program, "echo printf") {
         return Some(operands(args, "").join(" ").replace("\\n", "\n"));
     }
     input.filter(|_| program == "tee" || program == "cat" && args.is_empty())

@@ -10,7 +10,7 @@ pub fn matches(pattern: &str, call: &ShellCall) -> bool {
     let Some((program, wanted)) = wanted.split_first() else { return false };
     let Some((first, args)) = call.words.split_first() else { return false };
     // `sh deploy.sh` runs what `./deploy.sh` does.
-    let is_interpreter = crate::is_one_of(first, "sh bash zsh python python3 node");
+    let is_interpreter = crate::among(first, "sh bash zsh python python3 node");
     let script = args.split_first().filter(|_| is_interpreter);
     let starts = [Some((first, args)), script].into_iter().flatten();
     let is_match = |(name, args): (&String, &[String])| {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{ShellCall, git, paths};
-use crate::is_one_of;
+use crate::among;
 use crate::launch::value;
 
 const READERS: &str = "cat head tail less more ls tree stat file wc du grep egrep fgrep rg ag diff cmp jq yq awk \
@@ -15,7 +15,7 @@ const READERS: &str = "cat head tail less more ls tree stat file wc du grep egre
 pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Option<&str>) -> ShellCall {
     let has = |flag: &dyn Fn(&str) -> bool| args.iter().any(|arg| flag(arg));
     let files = |valued: &str| {
-        let is_value = |at: usize| at > 0 && is_one_of(&args[at - 1], valued);
+        let is_value = |at: usize| at > 0 && among(&args[at - 1], valued);
         let files = args.iter().enumerate().filter(|(at, arg)| !arg.starts_with('-') && !is_value(*at));
         files.map(|(_, arg)| arg.as_str()).collect::<Vec<_>>()
     };
@@ -39,8 +39,7 @@ pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Opti
             ShellCall { sources, removes, ..writing(Vec::from_iter(copy), true) }
         }
         "sed" if has(&|arg| arg.starts_with("--in-place") || (is_cluster(arg) && arg.contains('i'))) => {
-            let scripts =
-                usize::from(!has(&|arg| is_one_of(arg, "-e -f") || arg.starts_with("--expression")));
+            let scripts = usize::from(!has(&|arg| among(arg, "-e -f") || arg.starts_with("--expression")));
             writing(files("-e -f").into_iter().filter(|arg| !arg.is_empty()).skip(scripts).collect(), true)
         }
         "perl" if has(&|arg| is_cluster(arg) && is_in_place(arg)) => {
@@ -49,12 +48,12 @@ pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Opti
         "sort" => writing(Vec::from_iter(value(args, "-o --output")), true),
         "curl" => writing(Vec::from_iter(value(args, "-o --output").filter(|file| *file != "-")), false),
         "dd" => writing(Vec::from_iter(value(args, "of")), false),
-        "patch" if !has(&|arg| is_one_of(arg, "--dry-run -d")) => writing(patched(input), false),
+        "patch" if !has(&|arg| among(arg, "--dry-run -d")) => writing(patched(input), false),
         "find" => {
-            let runs_more = |pair: &[String]| pair[0].starts_with("-exec") && !is_one_of(&pair[1], READERS);
+            let runs_more = |pair: &[String]| pair[0].starts_with("-exec") && !among(&pair[1], READERS);
             understood(!has(&|arg| arg == "-delete") && !args.windows(2).any(runs_more))
         }
-        "yq" | "awk" if has(&|arg| is_one_of(arg, "-i --inplace")) => understood(false),
+        "yq" | "awk" if has(&|arg| among(arg, "-i --inplace")) => understood(false),
         "python" | "python3" => understood(matches!(args, [m, tool, _] if m == "-m" && tool == "json.tool")),
         "git" => {
             let git::GitEffects { call, removes, destination, is_harmless } = git::read(folder, args);
@@ -64,7 +63,7 @@ pub(super) fn effects(folder: &Path, program: &str, args: &[String], input: Opti
             let sources = if destination.is_some() { removes.clone() } else { Vec::new() };
             ShellCall { writes, sources, removes, git: Some(call), ..understood(is_harmless) }
         }
-        _ => understood(program == "sed" || is_one_of(program, READERS)),
+        _ => understood(program == "sed" || among(program, READERS)),
     }
 }
 

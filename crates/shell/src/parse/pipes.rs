@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::grammar::{self, child, walk};
-use crate::is_one_of;
+use crate::among;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PipeStage {
@@ -31,9 +31,7 @@ pub fn piped_stages(text: &str) -> Option<Vec<PipeStage>> {
     walk(tree.root_node(), |node| {
         match node.kind() {
             // The grammar mistakes these for programs where it does not expect them.
-            "command_name" => {
-                is_parsed &= !is_one_of(source(node), "coproc then elif else fi do done esac }")
-            }
+            "command_name" => is_parsed &= !among(source(node), "coproc then elif else fi do done esac }"),
             // It also joins a line that starts with a backslash to the one before.
             "word" => is_parsed &= text.as_bytes().get(node.start_byte()) != Some(&b'\n'),
             "pipeline" => {

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::{Reach, Trace, package_script};
-use crate::{Tree, file_name, is_one_of};
+use crate::{Tree, among, file_name};
 
 /// A tool uses the first of these names that it finds, so a new file can displace the old one.
 const ALTERNATIVES: [&str; 2] = ["GNUmakefile makefile Makefile", "justfile Justfile .justfile"];
@@ -28,7 +28,7 @@ impl CommandInputs {
         self.files.extend(trace.scripts.into_iter().map(|script| script.path));
         self.files.extend(trace.modules.into_values().flatten());
         for path in &trace.task_files {
-            let names = ALTERNATIVES.into_iter().find(|names| is_one_of(file_name(path), names));
+            let names = ALTERNATIVES.into_iter().find(|names| among(file_name(path), names));
             self.files.extend(siblings(path, names.unwrap_or_default()));
         }
         for (path, _) in &trace.package_scripts {

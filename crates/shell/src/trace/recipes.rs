@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{MAX_WORD_BYTES, UNKNOWN};
-use crate::is_one_of;
+use crate::among;
 
 /// Variables and targets that change how every recipe is run.
 const SPECIAL: &str = "SHELL .SHELLFLAGS MAKEFLAGS GNUMAKEFLAGS PATH .IGNORE .ONESHELL .RECIPEPREFIX";
@@ -70,7 +70,7 @@ impl<'a> Recipes<'a> {
         let declared = line.trim_start_matches("export ").trim_start_matches("override ");
         let first = declared.split([' ', '\t', ':', '=', '+', '?']).next().unwrap_or_default();
         self.exported.extend(line.starts_with("export ").then_some(first));
-        if is_one_of(first, SPECIAL) || line.starts_with("set shell") {
+        if among(first, SPECIAL) || line.starts_with("set shell") {
             self.settings.push(line);
         }
         match first {

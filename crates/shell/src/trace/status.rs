@@ -1,6 +1,6 @@
 //! Determines which commands of a shell text decide its exit status.
 
-use crate::is_one_of;
+use crate::among;
 use crate::parse::{Part, Separator, SimpleCommand, Word};
 
 /// The options of a shell that affect its status.
@@ -62,7 +62,7 @@ pub(super) fn propagates_failure(commands: &[&SimpleCommand], mut options: Optio
 
 /// Whether the command ends the text with success, whatever would follow.
 pub(super) fn succeeds_early(command: &SimpleCommand) -> bool {
-    is_one_of(program(command), "exit return") && !fails(command)
+    among(program(command), "exit return") && !fails(command)
         || program(command) == "trap" && command.words.iter().any(|word| word.literal().contains("exit 0"))
 }
 
@@ -72,14 +72,13 @@ fn program(command: &SimpleCommand) -> &str {
 
 fn fails(command: &SimpleCommand) -> bool {
     let status = command.words.get(1).map(Word::plain);
-    program(command) == "false"
-        || is_one_of(program(command), "exit return") && status.is_some_and(|s| s != "0")
+    program(command) == "false" || among(program(command), "exit return") && status.is_some_and(|s| s != "0")
 }
 
 /// A bare `exit`, or `status=$?`.
 fn keeps_status(command: &SimpleCommand) -> bool {
     let reads_status = command.words.iter().any(|word| word.0.contains(&Part::Variable("?".into())));
-    reads_status && !is_one_of(program(command), "echo printf")
+    reads_status && !among(program(command), "echo printf")
         || program(command) == "exit" && command.words.len() == 1
 }
 

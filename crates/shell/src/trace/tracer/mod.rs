@@ -15,7 +15,7 @@ use super::status::{self, Options};
 use super::{MAX_WORD_BYTES, Trace, TracedCommand, TracedScript, UNKNOWN};
 use crate::launch::{self, Launch};
 use crate::parse::{self, Part, ShellStep, SimpleCommand, Word};
-use crate::{Tree, extension, file_name, is_one_of};
+use crate::{Tree, among, extension, file_name};
 
 /// How many wrappers, substitutions and scripts deep a command is followed.
 const MAX_DEPTH: usize = 16;
@@ -104,7 +104,7 @@ impl Tracer<'_> {
     fn simple(&mut self, command: &SimpleCommand, state: &mut ShellState) -> Option<String> {
         let mut words: Vec<String> = command.words.iter().map(|word| self.expand(word, state)).collect();
         // The folders of `cd` and `find` do not count as mentions of the files in them.
-        if !words.iter().take(2).any(|word| is_one_of(word, "cd pushd find")) {
+        if !words.iter().take(2).any(|word| among(word, "cd pushd find")) {
             words.iter().for_each(|word| self.record_mention(word, state));
         }
         self.outputs = command.outputs.iter().map(|word| self.expand(word, state)).collect();
@@ -135,7 +135,7 @@ impl Tracer<'_> {
 
     fn command(&mut self, words: &[String], state: &mut ShellState) {
         const PREFIXES: &str = "{ export local readonly declare";
-        let start = words.iter().position(|word| !is_one_of(word, PREFIXES) && !state.assign(word));
+        let start = words.iter().position(|word| !among(word, PREFIXES) && !state.assign(word));
         let Some(words @ [program, args @ ..]) = start.map(|start| &words[start..]) else { return };
         self.trace.programs.entry(program.clone()).or_insert_with(|| state.caller.clone());
         let parent = self.parent.replace(self.trace.commands.len());
@@ -151,7 +151,7 @@ impl Tracer<'_> {
         });
         match program.as_str() {
             "cd" | "pushd" => {
-                state.enter(args.iter().find(|arg| !is_one_of(arg, "-- -P -L")).map_or(UNKNOWN, |a| a))
+                state.enter(args.iter().find(|arg| !among(arg, "-- -P -L")).map_or(UNKNOWN, |a| a))
             }
             "." | "source" => self.source(args, state),
             "eval" => drop(self.text(&args.join(" "), state)),
@@ -235,7 +235,7 @@ impl Tracer<'_> {
         let Some((path, text)) = self.record_script(file, state) else { return };
         let is_shell = match text.lines().next().and_then(|line| line.strip_prefix("#!")) {
             Some(line) => line.split_whitespace().any(|word| file_name(word).ends_with("sh")),
-            None => is_one_of(extension(&path), "sh bash"),
+            None => among(extension(&path), "sh bash"),
         };
         if by_shell || is_shell {
             let mut inner = state.inside(&path);

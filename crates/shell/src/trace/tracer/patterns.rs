@@ -9,7 +9,7 @@ use globset::GlobBuilder;
 use super::Tracer;
 use crate::trace::state::{ROOT, ShellState};
 use crate::trace::{MAX_WORD_BYTES, UNKNOWN};
-use crate::{file_name, is_one_of, launch};
+use crate::{among, file_name, launch};
 
 pub const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 /// A word that expands to each item of a list has the list's number between these markers.
@@ -128,13 +128,13 @@ impl Tracer<'_> {
     fn find(&mut self, args: &[String], state: &ShellState) {
         let is_test = |arg: &String| arg.starts_with(['-', '(', '!']);
         let (roots, tests) = args.split_at(args.iter().position(is_test).unwrap_or(args.len()));
-        let is_plain = !tests.iter().any(|test| is_one_of(test, "! -not -o -or"));
+        let is_plain = !tests.iter().any(|test| among(test, "! -not -o -or"));
         let name = launch::value(tests, "-name").filter(|_| is_plain).unwrap_or("*");
         let roots = roots.iter().map(String::as_str).chain(roots.is_empty().then_some("."));
         let globs: Vec<String> = roots.map(|root| format!("{root}/**/{name}")).collect();
         let found = self.list(&globs);
-        for action in tests.split(|arg| is_one_of(arg, "-exec -execdir")).skip(1) {
-            let words = action.iter().take_while(|word| !is_one_of(word, "; +"));
+        for action in tests.split(|arg| among(arg, "-exec -execdir")).skip(1) {
+            let words = action.iter().take_while(|word| !among(word, "; +"));
             let words: Vec<String> = words.map(|word| word.replace("{}", &found)).collect();
             self.command(&words, &mut state.clone());
         }

@@ -313,9 +313,8 @@ impl<'e> Finder<'e> {
 pub(super) fn last_value(expr: &Expr) -> &Expr {
     match expr.form {
         Form::Block => {
-            let mut statements = expr.parts.iter().rev();
             let is_value = |last: &&Expr| last.form != Form::Break && !last.tokens().is_empty();
-            statements.find(is_value).map_or(expr, last_value)
+            expr.parts.iter().rfind(is_value).map_or(expr, last_value)
         }
         Form::Return => expr.part(0),
         Form::Assign | Form::Update => expr.part(1),
