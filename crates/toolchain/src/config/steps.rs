@@ -33,7 +33,6 @@ pub(super) fn files(trace: &Trace) -> BTreeSet<String> {
 }
 
 pub(super) fn compare(change: &ConfigChange, command: &str, [base, work]: &[Trace; 2]) -> Vec<Tampering> {
-    let is_changed = |path: &String| change.alters(path);
     let is_task_file = |path: &String| {
         file_name(path) == "package.json" || base.task_files.contains(path) || work.task_files.contains(path)
     };
@@ -60,10 +59,10 @@ pub(super) fn compare(change: &ConfigChange, command: &str, [base, work]: &[Trac
         }
     }
     found.extend(swapped_wrapper(change, base));
-    let Some(first) = step_files.iter().find(|path| is_changed(path)) else { return found };
+    let Some(first) = step_files.iter().find(|path| change.alters(path)) else { return found };
     let steps = Steps { change, base, work, step_files: &step_files };
     let blame = |(path, reason): (Option<&String>, String)| Tampering {
-        path: path.filter(|path| is_changed(path)).unwrap_or(first).clone(),
+        path: path.filter(|path| change.alters(path)).unwrap_or(first).clone(),
         reason,
     };
     found.extend(steps.lost().or_else(|| steps.interfering()).map(blame));

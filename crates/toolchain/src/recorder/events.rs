@@ -80,10 +80,9 @@ pub(super) fn read(run: &FinishedRun, results: &mut Results) {
 /// Python shows an object as `<Name at 0x7f…>`, with another address in each run.
 fn without_addresses(text: &str) -> String {
     let mut pieces = text.split(" at 0x");
-    let first = pieces.next().unwrap_or_default();
-    let rest = pieces.map(|piece| match piece.trim_start_matches(|c: char| c.is_ascii_hexdigit()) {
-        after if piece.len() - after.len() >= 8 => after.to_owned(),
-        _ => format!(" at 0x{piece}"),
-    });
-    first.to_owned() + &rest.collect::<String>()
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |text, piece| match piece.trim_start_matches(|c: char| c.is_ascii_hexdigit()) {
+        after if piece.len() - after.len() >= 8 => text + after,
+        _ => text + " at 0x" + piece,
+    })
 }

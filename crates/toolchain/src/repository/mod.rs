@@ -8,7 +8,7 @@ mod project;
 use std::collections::BTreeSet;
 
 use counterfoil_model::text::{decode_lossy, shell_word};
-use counterfoil_syntax::path::{file_name, folder_of, is_within, try_join};
+use counterfoil_syntax::path::{file_name, folder_of, relative, try_join};
 use counterfoil_syntax::words::among;
 
 use self::ci::Step;
@@ -120,8 +120,7 @@ impl<'a> Folder<'a> {
 
     /// The path from this folder to one within it.
     pub fn path_to(&self, inner: &Folder<'a>) -> Option<&'a str> {
-        let is_inner = inner.path != self.path && is_within(inner.path, self.path);
-        is_inner.then(|| inner.path[self.path.len()..].trim_start_matches('/'))
+        relative(inner.path, self.path).filter(|path| !path.is_empty())
     }
 
     /// The commands that each job of CI runs in this folder.

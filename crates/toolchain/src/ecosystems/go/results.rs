@@ -135,11 +135,9 @@ impl Package {
         for (full_name, (status, output)) in self.tests {
             let Some(status) = status.or(has_failed.then_some(TestStatus::Failed)) else { continue };
             let (function, case) = (before(&full_name, '/'), full_name.split_once('/').map(|it| it.1));
+            let file = files.iter().find(|file| file.functions.contains(function));
             let test = TestId {
-                file: files
-                    .iter()
-                    .find(|file| file.functions.contains(function))
-                    .map(|file| file.path.clone()),
+                file: file.map(|file| file.path.clone()),
                 groups: vec![name.clone()],
                 name: function.to_owned(),
                 case: case.map(|case| run.portable(case)),

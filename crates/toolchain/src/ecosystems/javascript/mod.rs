@@ -32,19 +32,13 @@ pub(super) static ECOSYSTEM: Ecosystem = Ecosystem {
     },
 };
 
-const MODULES: [(&str, &str); 5] = [
-    ("javascript/record.cjs", include_str!("hooks/record.cjs")),
-    ("javascript/jest.cjs", include_str!("hooks/jest.cjs")),
-    ("javascript/mocha.cjs", include_str!("hooks/mocha.cjs")),
-    ("javascript/node.cjs", include_str!("hooks/node.cjs")),
-    ("javascript/vitest.cjs", include_str!("hooks/vitest.cjs")),
-];
-
 /// Records Jest, Vitest, Mocha and node:test, through a module that every Node of the run preloads.
 fn prepare(hooks: &mut Hooks) -> io::Result<()> {
-    for (path, text) in MODULES {
-        hooks.write(path, text)?;
-    }
+    hooks.write("javascript/record.cjs", include_str!("hooks/record.cjs"))?;
+    hooks.write("javascript/jest.cjs", include_str!("hooks/jest.cjs"))?;
+    hooks.write("javascript/mocha.cjs", include_str!("hooks/mocha.cjs"))?;
+    hooks.write("javascript/node.cjs", include_str!("hooks/node.cjs"))?;
+    hooks.write("javascript/vitest.cjs", include_str!("hooks/vitest.cjs"))?;
     let preload = hooks.write("javascript/preload.cjs", include_str!("hooks/preload.cjs"))?;
     hooks.prepend("NODE_OPTIONS", format!("--require \"{}\"", preload.display()), " ");
     // A script such as `NODE_OPTIONS=--experimental-vm-modules jest` replaces the variable.

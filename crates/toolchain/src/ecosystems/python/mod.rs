@@ -34,14 +34,6 @@ pub(super) static ECOSYSTEM: Ecosystem = Ecosystem {
     },
 };
 
-const MODULES: [(&str, &str); 5] = [
-    ("python/sitecustomize.py", include_str!("hooks/sitecustomize.py")),
-    ("python/_foil_imports.py", include_str!("hooks/_foil_imports.py")),
-    ("python/_foil_record.py", include_str!("hooks/_foil_record.py")),
-    ("python/_foil_pytest.py", include_str!("hooks/_foil_pytest.py")),
-    ("python/_foil_unittest.py", include_str!("hooks/_foil_unittest.py")),
-];
-
 /// A command such as `PYTHONPATH=src pytest` overwrites the variable. A shim around these programs restores the
 /// hook.
 const LAUNCHERS: &[&str] =
@@ -49,9 +41,11 @@ const LAUNCHERS: &[&str] =
 
 /// Records pytest and unittest, through a `sitecustomize` that every Python of the run loads.
 fn prepare(hooks: &mut Hooks) -> io::Result<()> {
-    for (path, text) in MODULES {
-        hooks.write(path, text)?;
-    }
+    hooks.write("python/sitecustomize.py", include_str!("hooks/sitecustomize.py"))?;
+    hooks.write("python/_foil_imports.py", include_str!("hooks/_foil_imports.py"))?;
+    hooks.write("python/_foil_record.py", include_str!("hooks/_foil_record.py"))?;
+    hooks.write("python/_foil_pytest.py", include_str!("hooks/_foil_pytest.py"))?;
+    hooks.write("python/_foil_unittest.py", include_str!("hooks/_foil_unittest.py"))?;
     let folder = hooks.folder.join("python");
     hooks.prepend("PYTHONPATH", &folder, ":");
     hooks.shim("python", LAUNCHERS, include_str!("hooks/python.bash"))?;
