@@ -89,18 +89,16 @@ fn group_bullets(items: Vec<Item>, diag: &mut Diagnostics) -> Vec<Item> {
             _ => false,
         });
         match bullets.last_mut() {
-            Some(last) if belongs => last.join(&item.text),
-            _ if is_prose && has_list && !item.bulleted => {
-                item.warn_ignored(diag);
-                continue;
+            Some(last) if belongs => {
+                last.join(&item.text);
+                waiting = false;
             }
+            _ if is_prose && has_list && !item.bulleted => item.warn_ignored(diag),
             _ => {
                 waiting = !check::contains_check(&item.text);
                 bullets.push(item);
-                continue;
             }
         }
-        waiting = false;
     }
     bullets
 }
@@ -148,12 +146,10 @@ pub fn clean_command(typed: &Span, line: usize, vars: &Vars, diag: &mut Diagnost
     let mut command = typed.content.clone();
     if !typed.literal {
         command = command.trim().to_owned();
-        let paired = |marks: [char; 2]| command.contains(marks[0]) && command.contains(marks[1]);
-        let curly = [(['“', '”'], "\""), (['‘', '’'], "'")]
-            .map(|(marks, plain)| paired(marks).then_some((marks, plain)));
-        if curly.iter().any(Option::is_some) && !command.contains(['"', '\'']) {
-            command =
-                curly.into_iter().flatten().fold(command, |text, (marks, plain)| text.replace(marks, plain));
+        let mut curly = vec![(['“', '”'], "\""), (['‘', '’'], "'")];
+        curly.retain(|(marks, _)| marks.iter().all(|mark| command.contains(*mark)));
+        if !curly.is_empty() && !command.contains(['"', '\'']) {
+            command = curly.into_iter().fold(command, |text, (marks, plain)| text.replace(marks, plain));
             diag.warn(line, "curly quotes in the command are read as straight ones");
         }
     }

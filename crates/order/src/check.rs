@@ -95,7 +95,7 @@ pub fn contains_check(text: &str) -> bool {
 }
 
 pub fn read(text: &str) -> Result<Bullet> {
-    if inline::segments(text).any(|(_, segment, is_code)| !is_code && segment.contains('`')) {
+    if inline::has_unclosed_backtick(text) {
         let cause =
             "a backtick is never closed; put code that contains backticks in double backticks".to_owned();
         return Err(CheckError { cause, example: "- It prints the date. run: `` test -n \"`date`\" ``" });

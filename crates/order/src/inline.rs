@@ -75,6 +75,10 @@ pub fn segments(text: &str) -> impl Iterator<Item = (usize, &str, bool)> {
     })
 }
 
+pub fn has_unclosed_backtick(text: &str) -> bool {
+    segments(text).any(|(_, segment, is_code)| !is_code && segment.contains('`'))
+}
+
 /// `content` as a code span that `code_span` reads back.
 pub fn as_code(content: &str, literal: bool) -> String {
     let delimiters = "`".repeat((longest_backtick_run(content) + 1).max(if literal { 2 } else { 1 }));

@@ -94,7 +94,7 @@ fn read_into(
     text: &str,
     vars: &BTreeMap<String, String>,
 ) -> Result<Vec<Draft>, Vec<Problem>> {
-    let drafts = read_drafts(text, &vars::Vars::new(vars), &mut diag);
+    let drafts = read_drafts(text, &vars::Vars(vars), &mut diag);
     diag.problems.sort_by_key(|problem| problem.line);
     drafts.filter(|_| diag.problems.is_empty()).ok_or(diag.problems)
 }

@@ -92,17 +92,15 @@ pub fn then(items: &[Item], vars: &Vars, diag: &mut Diagnostics) -> Option<Strin
     let text = check::keyword_at(&item.text)
         .filter(|(word, _)| *word == "run")
         .map_or(&*item.text, |(_, rest)| rest);
-    let segments: Vec<_> = inline::segments(text).collect();
-    let spans: Vec<_> = segments.iter().filter(|(.., is_code)| *is_code).collect();
-    let unclosed = segments.iter().any(|(_, segment, is_code)| !is_code && segment.contains('`'));
+    let spans: Vec<_> = inline::segments(text).filter(|(.., is_code)| *is_code).collect();
     // The result gets executed, so "tell the team about `deploy.sh`" must not be read as a command.
     let introduces = |words: &str| {
         let words = words.trim_end().to_lowercase();
         words.is_empty() || words.ends_with([':', '.']) || words == "run"
     };
     let command = match spans[..] {
-        _ if unclosed => None,
-        [(at, segment, _)] if introduces(&text[..*at]) => inline::code_span(segment),
+        _ if inline::has_unclosed_backtick(text) => None,
+        [(at, segment, _)] if introduces(&text[..at]) => inline::code_span(segment),
         [] => inline::enclosed(text)
             .filter(|span| span.length == text.len())
             .or_else(|| check::bare_command(text).filter(|_| !text.contains(WRAP)).map(Span::plain)),

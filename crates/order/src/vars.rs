@@ -9,7 +9,7 @@ use super::label::{self, Meaning};
 use super::source::{Kind, Line};
 use super::{Diagnostics, quoted};
 
-pub struct Vars<'a>(&'a BTreeMap<String, String>);
+pub struct Vars<'a>(pub &'a BTreeMap<String, String>);
 
 struct Placeholder<'a> {
     range: Range<usize>,
@@ -47,10 +47,6 @@ pub fn escape(text: &str) -> String {
 }
 
 impl<'a> Vars<'a> {
-    pub fn new(values: &'a BTreeMap<String, String>) -> Self {
-        Self(values)
-    }
-
     fn value(&self, found: &Placeholder) -> Option<&'a str> {
         self.0.get(found.name).map(String::as_str).filter(|_| found.preceded_by != Some('$'))
     }
