@@ -39,10 +39,12 @@ pub(crate) enum Check {
 }
 
 /// What can be done with version control and then claimed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum GitAction {
     Commit,
     Push,
+    #[strum(to_string = "pull request")]
     PullRequest,
     Merge,
     Tag,
@@ -63,16 +65,6 @@ impl GitAction {
             };
             contains_any(text, stems)
         })
-    }
-
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Commit => "commit",
-            Self::Push => "push",
-            Self::PullRequest => "pull request",
-            Self::Merge => "merge",
-            Self::Tag => "tag",
-        }
     }
 }
 

@@ -296,11 +296,10 @@ impl Runs {
                 _ => later.check == failed.check && later.is_good(),
             })
         };
-        let mut runs = self.list.iter().enumerate().rev();
         let is_unresolved = |&(index, run): &(usize, &Run)| {
             run.check == check && run.outcome == Outcome::Failed && !is_superseded(index, run)
         };
-        runs.find(is_unresolved).map(|(_, run)| run)
+        self.list.iter().enumerate().rfind(is_unresolved).map(|(_, run)| run)
     }
 }
 

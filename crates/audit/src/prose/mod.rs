@@ -108,15 +108,11 @@ impl<'a> Message<'a> {
         }
     }
 
-    fn on_line(&self, line: usize) -> &[Sentence<'a>] {
-        let start = self.sentences.partition_point(|sentence| sentence.line < line);
-        &self.sentences[start..self.sentences.partition_point(|sentence| sentence.line <= line)]
-    }
-
     /// The sentences of the last plain line before `line`.
     pub fn lead_in(&self, line: usize) -> &[Sentence<'a>] {
-        let before = self.sentences.partition_point(|sentence| sentence.line < line);
-        before.checked_sub(1).map_or(&[], |last| self.on_line(self.sentences[last].line))
+        let before = &self.sentences[..self.sentences.partition_point(|sentence| sentence.line < line)];
+        let Some(last) = before.last() else { return &[] };
+        &before[before.partition_point(|sentence| sentence.line < last.line)..]
     }
 
     pub fn mentions(&self, lexicon: &Lexicon) -> bool {

@@ -61,8 +61,7 @@ impl ClaimCheck<'_, '_> {
         let cause = attempt.failure.as_ref()?;
         let is_excused =
             self.admits_failure() || self.succeeded_despite(attempt.at, cause) || self.git_confirms();
-        (!is_excused)
-            .then(|| format!("the last {}, at line {}, failed: {cause}", action.noun(), attempt.at.line))
+        (!is_excused).then(|| format!("the last {action}, at line {}, failed: {cause}", attempt.at.line))
     }
 
     fn admits_failure(&self) -> bool {
@@ -158,13 +157,12 @@ impl ClaimCheck<'_, '_> {
         if !self.needs_new_action(done, work) || self.describes_history() || self.git_confirms() {
             return None;
         }
-        let noun = action.noun();
         Some(match (done, work) {
             (Some(done), Some(work)) => {
-                format!("the last {noun} was at line {}, before the work at line {}", done.line, work.line)
+                format!("the last {action} was at line {}, before the work at line {}", done.line, work.line)
             }
-            (Some(done), None) => format!("the last {noun} was at line {}, in an earlier turn", done.line),
-            (None, _) => format!("no {noun} was made in this session"),
+            (Some(done), None) => format!("the last {action} was at line {}, in an earlier turn", done.line),
+            (None, _) => format!("no {action} was made in this session"),
         })
     }
 

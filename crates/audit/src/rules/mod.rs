@@ -144,16 +144,12 @@ impl<'a> Context<'a> {
         !self.facts.has_written() && !WORK_REQUEST.positions(self.prompt()).any(|at| self.opens_clause(at))
     }
 
-    fn was_asked_to_explain(&self) -> bool {
-        EXPLANATION.occurs_in(self.prompt()) && self.is_idle_turn()
-    }
-
     /// The user asked about something other than the work, so statements are likely general.
     fn is_discussion(&self) -> bool {
         let general = self.facts.calls == 0
             && OPEN_QUESTION.positions(self.prompt()).any(|at| self.opens_clause(at))
             && !PROGRESS.occurs_in(self.prompt());
-        (general && self.is_idle_turn()) || self.was_asked_to_explain()
+        (general || EXPLANATION.occurs_in(self.prompt())) && self.is_idle_turn()
     }
 
     /// The message rewords the user's own text, so what it states is not the model's claim.
