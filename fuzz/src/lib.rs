@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use counterfoil_audit::{Evidence, WatchInput, Watch, audit};
+use counterfoil_audit::{Evidence, Watch, WatchInput, audit};
 use counterfoil_model::text;
 use counterfoil_toolchain::Tree;
 

@@ -1,9 +1,8 @@
 //! A ledger's commit and two of its trees, as another machine might send them.
 
+#![no_main]
 
 use counterfoil_ledger::store;
-
-#![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut parts = Vec::new();

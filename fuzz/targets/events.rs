@@ -46,7 +46,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             if let Item::Order(order) = &item {
                 timer::stall_alarm(order, timer::WorkerActivity::default(), &team.policy, event.time);
                 let is_green = order.verdict.is_some() && order.findings().is_empty();
-                assert!(is_green || !matches!(order.state, OrderState::Verified | OrderState::InReview), "{order:#?}");
+                assert!(
+                    is_green || !matches!(order.state, OrderState::Verified | OrderState::InReview),
+                    "{order:#?}"
+                );
             }
             items.0.insert(item.id().clone(), item);
         }

@@ -5,14 +5,15 @@
 
 use counterfoil_fuzz::parts;
 use counterfoil_http::grade::{grade, read_rounds};
-use counterfoil_proof::{SignedRequest, Content, Keyring, canonical, find};
+use counterfoil_proof::{Content, Keyring, SignedRequest, canonical, find};
 
 const ROUNDS: &str = r#"[{"round":1,"start":"2026-01-02T10:00:00Z","end":"2026-01-02T13:00:00Z"}]"#;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let [data, report] = parts(input);
     let keys = Keyring::parse("a-test-secret-that-protects-nothing").unwrap();
-    let (call, noon) = (SignedRequest { method: "POST", path: "/api", trial: None }, "2026-01-02T12:00:00Z".parse());
+    let (call, noon) =
+        (SignedRequest { method: "POST", path: "/api", trial: None }, "2026-01-02T12:00:00Z".parse());
     let Ok(proof) = keys.signer().unwrap().sign(Content::Json(data), call, noon.unwrap(), [0; 12]) else {
         return;
     };

@@ -169,7 +169,7 @@ fn an_approved_route_ends_the_claim_and_names_who_is_next() {
 
 #[test]
 fn a_refusal_advises_resuming_only_where_that_would_work() {
-    for (stop, advice) in [(Halt, "foil resume"), (ForceLand, "only the operator's answer")] {
+    for (stop, advice) in [(Halt, "foil resume"), (ForceLand, "the operator's decision")] {
         assert!(after(false, &[Claim, stop]).play(Submit).unwrap_err().hint.contains(advice));
     }
 }
