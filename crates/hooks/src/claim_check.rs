@@ -131,7 +131,8 @@ fn check_order(
     let mut history = ledger.log(Some(&order.id), usize::MAX)?.items;
     let changed_later = history.iter().any(|entry| until.is_some_and(|until| entry.time > until));
     history.retain(|entry| until.is_none_or(|until| entry.time <= until));
-    let history: Vec<Action> = actions(ledger, history.iter()).collect::<Result<_>>()?;
+    let history: Vec<Action> =
+        actions(ledger, history.iter(), &["answer", "review", "verdict"]).collect::<Result<_>>()?;
     let was_approved = history.iter().any(|action| {
         matches!(action, Action::Answer { approve: true, .. } | Action::Review { pass: true, .. })
     });
@@ -158,12 +159,15 @@ fn check_order(
     })
 }
 
-/// What the valid ones of these commits did.
+/// What the valid commits of these kinds did. Each one costs a read and a signature check.
 fn actions<'a>(
     ledger: &Ledger,
     entries: impl Iterator<Item = &'a LogEntry>,
+    kinds: &[&str],
 ) -> impl Iterator<Item = Result<Action>> {
-    entries.filter(|entry| entry.fault.is_none()).map(|entry| ledger.action_of(entry))
+    entries
+        .filter(|entry| entry.fault.is_none() && kinds.contains(&&*entry.kind))
+        .map(|entry| ledger.action_of(entry))
 }
 
 /// The one item that an action makes, or that it hands to somebody.
@@ -194,20 +198,16 @@ fn check_without_id(
     let oldest = log.items.first().map(|entry| entry.time);
     let is_log_complete =
         oldest.is_some_and(|time| time <= start || (log.total <= MAX_EVENTS && time <= end));
-    let theirs = |kinds: &'static [&str]| {
-        let is_theirs = move |entry: &&LogEntry| {
-            (start..=end).contains(&entry.time)
-                && speaker.is_none_or(|name| *name == entry.actor)
-                && kinds.contains(&&*entry.kind)
-        };
-        actions(ledger, log.items.iter().rev().filter(is_theirs))
+    let is_theirs = |entry: &&LogEntry| {
+        (start..=end).contains(&entry.time) && speaker.is_none_or(|name| *name == entry.actor)
     };
+    let theirs = log.items.iter().rev().filter(is_theirs);
     let kinds: &[&str] = match (claim.action, speaker) {
         (LedgerAction::Sent, _) if is_log_complete && let Some(to) = &claim.to => {
             let Ok(to) = ledger.team()?.recipient(to).map(|member| member.name.clone()) else {
                 return Ok(EvidenceAnswer::Unknown);
             };
-            for action in theirs(NOTIFYING) {
+            for action in actions(ledger, theirs, NOTIFYING) {
                 let reaches = match action? {
                     Action::Send { content } => content.to == to,
                     Action::Route { to: routed_to, .. } => routed_to == to,
@@ -227,7 +227,7 @@ fn check_without_id(
         _ => return Ok(EvidenceAnswer::Unknown),
     };
     // The claim may be about any of the speaker's latest items, so one match is enough.
-    let latest = theirs(kinds).take(10).collect::<Result<Vec<_>>>()?;
+    let latest = actions(ledger, theirs, kinds).take(10).collect::<Result<Vec<_>>>()?;
     let items: Vec<Item> = latest.iter().filter_map(|action| subject_of(ledger, action)).collect();
     let mut answers =
         items.iter().map(|item| check_item(ledger, claim, item, until)).collect::<Result<Vec<_>>>()?;
